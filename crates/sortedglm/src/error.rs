@@ -30,6 +30,16 @@ pub enum Error {
     Interrupted,
 }
 
+impl Error {
+    /// A working set's error takes the fits that were solved before it.
+    pub(crate) fn after(mut self, fits: &mut Vec<crate::Fit>) -> Self {
+        if let Self::WorkingSet { solved, .. } = &mut self {
+            *solved = std::mem::take(fits);
+        }
+        self
+    }
+}
+
 /// A result with this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 

@@ -292,10 +292,18 @@ impl<T: Element> Design for Dense<'_, T> {
             return (0..self.columns).map(moments).collect();
         }
         let mut moments = vec![Moments::default(); self.columns];
-        let chunk = lines_per_task(self.rows);
+        let chunk = lines_per_task(self.rows) * 3;
         runtime.for_chunks(self.values.len(), &mut moments, chunk, |start, moments| {
-            for (column, moments) in (start..).zip(moments) {
-                *moments = Moments::of(self.column(column), weights, r, total);
+            // Three distant columns make three steady streams from memory.
+            let third = moments.len().div_ceil(3);
+            for first in 0..third {
+                let places = [0, 1, 2].map(|k| (first + k * third).min(moments.len() - 1));
+                let found =
+                    Moments::of(places.map(|at| self.column(start + at)), weights, r, total);
+                places
+                    .into_iter()
+                    .zip(found)
+                    .for_each(|(at, found)| moments[at] = found);
             }
         });
         moments
@@ -363,11 +371,13 @@ impl<T: Element> Design for Dense<'_, T> {
 
     fn gather(&self, x: Centred, rows: Range<usize>, out: &mut [&mut [f64]]) {
         if !self.row_major {
-            for (&j, out) in x.columns.iter().zip(out) {
-                let centre = x.centres[j];
-                simd::update(out, &self.column(j)[rows.clone()], |_, x| x.into() - centre);
-            }
-            return;
+            let column = |k: usize| {
+                (
+                    &self.column(x.columns[k])[rows.clone()],
+                    x.centres[x.columns[k]],
+                )
+            };
+            return simd::copy_centred(column, &mut out[..x.columns.len()]);
         }
         // A few rows at a time, so that each cache line is read once and written once.
         for top in rows.clone().step_by(2 * BAND) {

@@ -1,8 +1,10 @@
 //! The only code that knows how X is stored.
 
+mod copies;
 mod dense;
 mod lockstep;
 mod remote;
+mod rounded;
 mod scattered;
 mod sparse;
 mod standardized;
@@ -14,9 +16,10 @@ use std::ops::Range;
 pub use dense::Dense;
 pub(crate) use lockstep::map_fits;
 pub use remote::{Column, Remote, Source};
+pub(crate) use rounded::Rounded;
 pub use sparse::{Sparse, SparseIndex};
 pub(crate) use standardized::Standardized;
-pub(crate) use subset::{Member, Subset, TILE_COLUMNS};
+pub(crate) use subset::{Member, Subset};
 
 use crate::error::Result;
 use crate::runtime::Runtime;
@@ -81,18 +84,15 @@ impl Moments {
     }
 
     #[inline(always)]
-    pub(crate) fn of<T: Element>(
-        values: &[T],
+    pub(crate) fn of<T: Element, const N: usize>(
+        columns: [&[T]; N],
         weights: RowWeights,
         r: &[f64],
         residual_sum: f64,
-    ) -> Self {
-        let pivot = values[weights.heaviest].into();
-        Self::around(
-            pivot,
-            simd::centred_sums((values, pivot), weights.values, r),
-            residual_sum,
-        )
+    ) -> [Self; N] {
+        let columns = columns.map(|values| (values, values[weights.heaviest].into()));
+        let sums = simd::centred_sums(columns, weights.values, r);
+        std::array::from_fn(|k| Self::around(columns[k].1, sums[k], residual_sum))
     }
 }
 

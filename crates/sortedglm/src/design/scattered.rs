@@ -6,6 +6,28 @@ use crate::simd;
 /// The entries of this many columns take turns, so that no sum waits for the one before.
 const INTERLEAVED: usize = 16;
 
+/// A column's stored entries, minus `shift` in every row.
+pub(super) struct SparseColumn {
+    pub class: usize,
+    pub entries: Vec<(u32, f64)>,
+    pub shift: f64,
+}
+
+impl SparseColumn {
+    /// Adds `factor` times the entries in the rows from `top` on.
+    pub fn add_entries(&self, factor: f64, top: usize, out: &mut [f64]) {
+        let skipped = self
+            .entries
+            .partition_point(|&(row, _)| (row as usize) < top);
+        for &(row, value) in &self.entries[skipped..] {
+            let Some(out) = out.get_mut(row as usize - top) else {
+                break;
+            };
+            *out += factor * value;
+        }
+    }
+}
+
 struct Entry {
     position: u32,
     /// The row, counted through the classes' blocks.
@@ -27,23 +49,29 @@ pub(super) struct Scattered {
 }
 
 impl Scattered {
-    /// From each column's position, class, entries and shift.
+    /// From columns with their positions.
     pub fn fill<'a>(
         &mut self,
-        columns: impl Iterator<Item = (usize, usize, &'a [(u32, f64)], f64)>,
+        columns: impl Iterator<Item = (usize, &'a SparseColumn)>,
         rows: usize,
     ) {
         self.entries.clear();
         self.shifts.clear();
         let (mut columns, mut turns) = (columns.fuse(), Vec::new());
         loop {
-            for (position, class, entries, value) in
-                columns.by_ref().take(INTERLEAVED - turns.len())
+            for (
+                position,
+                SparseColumn {
+                    class,
+                    entries,
+                    shift,
+                },
+            ) in columns.by_ref().take(INTERLEAVED - turns.len())
             {
                 self.shifts.push(Shift {
                     position: position as u32,
-                    class: class as u32,
-                    value,
+                    class: *class as u32,
+                    value: *shift,
                 });
                 turns.push((position as u32, (class * rows) as u32, entries.iter()));
             }
@@ -62,8 +90,8 @@ impl Scattered {
         }
     }
 
-    pub fn columns(&self) -> usize {
-        self.shifts.len()
+    pub fn is_empty(&self) -> bool {
+        self.shifts.is_empty()
     }
 
     /// `out += A·coefs`.

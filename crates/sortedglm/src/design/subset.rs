@@ -6,21 +6,21 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Col, Mat, Par};
 
 use super::Standardized;
-use super::scattered::Scattered;
+use super::copies::Copies;
+use super::scattered::{Scattered, SparseColumn};
 use crate::runtime::Runtime;
-use crate::simd::{self, vectorized};
+use crate::simd;
 
 /// Dense copies may hold this many values (8 MB), or a share of what X stores up to 128 MB.
 const COPY_ALLOWANCE: usize = 1 << 20;
 const MAX_COPIES: usize = 1 << 24;
 /// A sparse entry takes about as long to read as this many dense ones.
 const SPARSE_ENTRY_COST: usize = 6;
-/// How many columns to fetch from X at once when there are no copies.
+/// How many columns to fetch from X at once.
 const GATHER_BATCH: usize = 256;
 
-/// A tile of this size stays in the cache.
-pub(crate) const TILE_COLUMNS: usize = 64;
-const TILE_ROWS: usize = 512;
+/// A tile of this many columns and rows stays in the cache.
+const TILE: (usize, usize) = (64, 512);
 
 /// A position in a [`Subset`], and the sign with which it joins a cluster. Where ties hold on
 /// another scale than the standardised one, the sign is multiplied by the change of scale.
@@ -39,41 +39,27 @@ impl Member {
             .map(|member| member.sign * values[member.position])
             .sum()
     }
-}
 
-enum Values {
-    Dense(Col<f64>),
-    /// The stored entries, minus `shift` in every row.
-    Sparse {
-        entries: Vec<(u32, f64)>,
-        shift: f64,
-    },
-}
-
-struct Column {
-    class: usize,
-    values: Values,
-}
-
-fn as_slice(column: &Col<f64>) -> &[f64] {
-    column
-        .as_ref()
-        .try_as_col_major()
-        .map_or(&[], |column| column.as_slice())
-}
-
-impl Column {
-    fn dense(&self) -> Option<&[f64]> {
-        match &self.values {
-            Values::Dense(values) => Some(as_slice(values)),
-            Values::Sparse { .. } => None,
-        }
+    /// These positions, each with a positive sign.
+    pub fn singles(positions: impl Iterator<Item = usize>) -> Vec<Self> {
+        positions
+            .map(|position| Self {
+                position,
+                sign: 1.0,
+            })
+            .collect()
     }
 
-    fn cost(&self) -> usize {
-        match &self.values {
-            Values::Dense(values) => values.nrows(),
-            Values::Sparse { entries, .. } => SPARSE_ENTRY_COST * (entries.len() + 1),
+    /// The position of a group that is just one column.
+    fn alone(group: &[Self]) -> Option<usize> {
+        match *group {
+            [
+                Self {
+                    position,
+                    sign: 1.0,
+                },
+            ] => Some(position),
+            _ => None,
         }
     }
 }
@@ -82,7 +68,9 @@ impl Column {
 pub(crate) struct Subset<'a> {
     pub design: &'a Standardized<'a>,
     pub variables: Vec<usize>,
-    copies: Option<Vec<Column>>,
+    /// Each position is in one of these two, or else both are empty and X is read in place.
+    dense: Copies<f64>,
+    sparse: Vec<Option<SparseColumn>>,
     /// The entries of the sparse copies again, for products.
     scattered: Scattered,
     /// The time of one product with A, in dense entries.
@@ -94,7 +82,8 @@ impl<'a> Subset<'a> {
         Self {
             design,
             variables: Vec::new(),
-            copies: Some(Vec::new()),
+            dense: Copies::default(),
+            sparse: Vec::new(),
             scattered: Scattered::default(),
             entries: 0,
         }
@@ -105,7 +94,24 @@ impl<'a> Subset<'a> {
     }
 
     pub fn is_copied(&self) -> bool {
-        self.copies.is_some()
+        self.dense.len() == self.len()
+    }
+
+    /// Whether there is memory for this many dense columns in double precision.
+    fn has_room(&self, size: usize) -> bool {
+        // A set wider than it is tall has no Gram matrix, so each iteration reads its columns.
+        let share = if self.len() > self.design.rows() {
+            4
+        } else {
+            16
+        };
+        self.design.rows() * size
+            <= (self.design.x.stored() / share).clamp(COPY_ALLOWANCE, MAX_COPIES)
+    }
+
+    /// Whether a subset like this one, of `size` columns, could be [`Rounded`](super::Rounded).
+    pub fn can_round(&self, size: usize) -> bool {
+        self.scattered.is_empty() && self.has_room(size / 2)
     }
 
     /// Keeps the positions marked in `keep`, then appends `added`.
@@ -114,264 +120,199 @@ impl<'a> Subset<'a> {
         self.variables.retain(|_| marks.next() == Some(&true));
         self.variables.extend(added);
         self.design.expect(&self.variables);
-        let (x, rows) = (self.design.x, self.design.rows());
-        // A set wider than it is tall has no Gram matrix, so each iteration reads its columns.
-        let share = if self.len() > rows { 4 } else { 16 };
-        if rows * self.len() > (x.stored() / share).clamp(COPY_ALLOWANCE, MAX_COPIES)
-            && x.nonzeros().is_none()
-        {
-            self.copies = None;
+        let rows = self.design.rows();
+        if self.design.x.nonzeros().is_none() && !self.has_room(self.len()) {
+            (self.dense, self.sparse) = Default::default();
             self.entries = rows * self.len();
             return;
         }
-        let mut copies = self.copies.take().unwrap_or_default();
         let mut marks = keep.iter();
-        copies.retain(|_| marks.next() == Some(&true));
-        copies.extend(self.copy(&self.variables[copies.len()..], runtime));
-        self.entries = copies.iter().map(Column::cost).sum();
-        let sparse = copies
-            .iter()
-            .enumerate()
-            .filter_map(|(position, copy)| match &copy.values {
-                Values::Sparse { entries, shift } => {
-                    Some((position, copy.class, &entries[..], *shift))
-                }
-                Values::Dense(_) => None,
-            });
+        self.sparse.retain(|_| marks.next() == Some(&true));
+        self.dense.retain(keep);
+        self.copy_missing(runtime);
+        let cost = |copy: &Option<SparseColumn>| {
+            copy.as_ref()
+                .map_or(rows, |copy| SPARSE_ENTRY_COST * (copy.entries.len() + 1))
+        };
+        self.entries = self.sparse.iter().map(cost).sum();
+        let sparse = self.sparse.iter().enumerate();
+        let sparse = sparse.filter_map(|(position, copy)| Some((position, copy.as_ref()?)));
         self.scattered.fill(sparse, rows);
-        self.copies = Some(copies);
     }
 
-    fn copy(&self, variables: &[usize], runtime: &Runtime) -> Vec<Column> {
-        let (design, rows) = (self.design, self.design.rows());
-        let start_copy = |&variable: &usize| {
+    fn copy_missing(&mut self, runtime: &Runtime) {
+        let (design, rows, known) = (self.design, self.design.rows(), self.dense.len());
+        let mut dense = Vec::new();
+        for &variable in &self.variables[known..] {
             let (class, live) = design.locate(variable);
             let (column, factor) = (design.live[live], design.factors[live]);
-            let values = match design.x.sparse_column(column) {
-                Some(mut entries) if SPARSE_ENTRY_COST * entries.len() < rows => {
-                    entries.iter_mut().for_each(|(_, value)| *value *= factor);
-                    let shift = design.centres[column] * factor;
-                    Values::Sparse { entries, shift }
+            let entries = design.x.sparse_column(column);
+            let entries = entries.filter(|entries| SPARSE_ENTRY_COST * entries.len() < rows);
+            dense.extend(entries.is_none().then_some(variable));
+            self.dense
+                .push(class, Col::zeros(if entries.is_none() { rows } else { 0 }));
+            self.sparse.push(entries.map(|mut entries| {
+                entries.iter_mut().for_each(|(_, value)| *value *= factor);
+                SparseColumn {
+                    class,
+                    entries,
+                    shift: design.centres[column] * factor,
                 }
-                _ => Values::Dense(Col::zeros(rows)),
-            };
-            Column { class, values }
-        };
-        let mut copies: Vec<Column> = variables.iter().map(start_copy).collect();
-        let (dense, mut slices): (Vec<usize>, Vec<&mut [f64]>) =
-            (variables.iter().zip(&mut copies))
-                .filter_map(|(&variable, copy)| match &mut copy.values {
-                    Values::Dense(values) => Some((
-                        variable,
-                        values.as_mut().try_as_col_major_mut()?.as_slice_mut(),
-                    )),
-                    Values::Sparse { .. } => None,
-                })
-                .unzip();
+            }));
+        }
+        let columns = self.dense.columns_mut(known);
+        let mut columns: Vec<_> = columns.filter(|column| !column.is_empty()).collect();
         runtime.for_chunks(
             4 * rows * dense.len(),
-            &mut slices,
+            &mut columns,
             GATHER_BATCH,
             |start, out| {
                 design.gather(&dense[start..][..out.len()], 0..rows, out);
             },
         );
-        copies
     }
 
     /// `out = A·coefs`.
     pub fn combine(&self, coefs: &[f64], out: &mut [f64], runtime: &Runtime) {
         out.fill(0.0);
-        let Some(copies) = &self.copies else {
+        if !self.is_copied() {
             return self.design.combine(&self.variables, coefs, out, runtime);
-        };
-        let rows = self.design.rows();
-        for (class, out) in out
-            .chunks_exact_mut(rows)
-            .enumerate()
-            .filter(|_| self.scattered.columns() < self.len())
-        {
-            let terms = copies
-                .iter()
-                .zip(coefs)
-                .filter(|&(copy, &coef)| coef != 0.0 && copy.class == class);
-            let dense: Vec<(&[f64], f64)> = terms
-                .filter_map(|(copy, &coef)| Some((copy.dense()?, coef)))
-                .collect();
-            runtime.for_chunks(self.entries, out, 2048, |top, out| match top {
-                0 => simd::add_columns(out, &dense),
-                _ => simd::add_columns(
-                    out,
-                    &dense
-                        .iter()
-                        .map(|&(column, coef)| (&column[top..], coef))
-                        .collect::<Vec<_>>(),
-                ),
-            });
         }
-        self.scattered.combine(coefs, rows, out);
+        self.dense.combine(coefs, 1.0, out, runtime);
+        self.scattered.combine(coefs, self.design.rows(), out);
     }
 
     /// `out = Aᵀr`.
     pub fn correlate(&self, r: &[f64], out: &mut [f64], runtime: &Runtime) {
-        let Some(copies) = &self.copies else {
+        if !self.is_copied() {
             return self.design.correlate(&self.variables, r, out, runtime);
-        };
-        let rows = self.design.rows();
-        for (class, r) in r
-            .chunks_exact(rows)
-            .enumerate()
-            .filter(|_| self.scattered.columns() < self.len())
-        {
-            runtime.for_chunks(self.entries, out, 256, |start, out| {
-                let (mut columns, mut places) =
-                    (Vec::with_capacity(out.len()), Vec::with_capacity(out.len()));
-                for (out, copy) in out
-                    .iter_mut()
-                    .zip(&copies[start..])
-                    .filter(|(_, copy)| copy.class == class)
-                {
-                    if let Some(column) = copy.dense() {
-                        columns.push(column);
-                        places.push(out);
-                    }
-                }
-                let mut dots = vec![0.0; columns.len()];
-                simd::dot_columns(&columns, r, &mut dots);
-                places
-                    .into_iter()
-                    .zip(dots)
-                    .for_each(|(out, dot)| *out = dot);
-            });
         }
-        self.scattered.correlate(r, rows, out);
+        self.dense.correlate(r, 1.0, out, runtime);
+        self.scattered.correlate(r, self.design.rows(), out);
     }
 
     /// `A·coefs` for each vector of coefficients. Many dense columns are read once for them all.
     pub fn combine_each(&self, coefs: &[&[f64]], runtime: &Runtime) -> Vec<Vec<f64>> {
         let (rows, classes) = (self.design.rows(), self.design.classes);
         let mut images = vec![vec![0.0; rows * classes]; coefs.len()];
-        if classes > 1 || self.entries < (rows * self.len()).max(COPY_ALLOWANCE) {
+        if classes > 1 || coefs.len() <= 2 || self.entries < (rows * self.len()).max(COPY_ALLOWANCE)
+        {
             coefs
                 .iter()
                 .zip(&mut images)
                 .for_each(|(coefs, out)| self.combine(coefs, out, runtime));
             return images;
         }
-        let used =
-            (0..self.len()).filter(|&position| coefs.iter().any(|coefs| coefs[position] != 0.0));
-        let used: Vec<Member> = used
-            .map(|position| Member {
-                position,
-                sign: 1.0,
-            })
-            .collect();
+        let is_used = |&position: &usize| coefs.iter().any(|coefs| coefs[position] != 0.0);
+        let used = Member::singles((0..self.len()).filter(is_used));
         let groups: Vec<&[Member]> = used.chunks(1).collect();
         let coefs = Mat::from_fn(used.len(), coefs.len(), |i, j| coefs[j][used[i].position]);
-        let mut bands: Vec<_> = (0..rows)
-            .step_by(TILE_ROWS)
-            .map(|top| (top, Mat::zeros(TILE_ROWS.min(rows - top), images.len())))
+        let mut bands: Vec<_> = images
+            .iter_mut()
+            .map(|image| image.chunks_mut(TILE.1))
             .collect();
-        runtime.for_each(self.entries, bands.iter_mut(), |(top, sums)| {
-            let mut tile = Mat::new();
-            for (first, groups) in (0..).step_by(TILE_COLUMNS).zip(groups.chunks(TILE_COLUMNS)) {
-                self.fill_tile(groups, *top..*top + sums.nrows(), &mut tile);
-                matmul(
-                    sums.as_mut(),
-                    Accum::Add,
-                    &tile,
-                    coefs.subrows(first, groups.len()),
-                    1.0,
-                    Par::Seq,
-                );
+        let tasks = (0..rows).step_by(TILE.1).map(|top| {
+            let outs: Vec<_> = bands.iter_mut().filter_map(Iterator::next).collect();
+            (top..(top + TILE.1).min(rows), outs)
+        });
+        runtime.for_each(self.entries, tasks, |(band, outs)| {
+            let (mut tile, mut sums) = (Mat::new(), Mat::zeros(band.len(), outs.len()));
+            for (first, groups) in (0..).step_by(TILE.0).zip(groups.chunks(TILE.0)) {
+                self.fill_tile(groups, band.clone(), &mut tile);
+                let coefs = coefs.subrows(first, groups.len());
+                matmul(sums.as_mut(), Accum::Add, &tile, coefs, 1.0, Par::Seq);
+            }
+            for (index, out) in outs.into_iter().enumerate() {
+                out.copy_from_slice(sums.col_as_slice(index));
             }
         });
-        for (top, sums) in bands {
-            for (index, image) in images.iter_mut().enumerate() {
-                image[top..][..sums.nrows()].copy_from_slice(sums.col_as_slice(index));
-            }
-        }
         images
     }
 
-    /// Gives `panel` a column for each group: the signed sum of its columns over `rows`.
-    pub fn fill_tile(&self, groups: &[&[Member]], rows: Range<usize>, panel: &mut Mat<f64>) {
-        let height = rows.len();
-        panel.resize_with(height * self.design.classes, groups.len(), |_, _| 0.0);
-        let is_plain = |group: &&[Member]| matches!(group, [Member { sign: 1.0, .. }]);
-        if self.copies.is_none() && self.design.classes == 1 && groups.iter().all(is_plain) {
-            let variables: Vec<usize> = groups
+    /// Calls `visit` with each group's index, and the signed sum of its columns over `rows`.
+    pub fn visit_columns(
+        &self,
+        groups: &[&[Member]],
+        rows: Range<usize>,
+        mut visit: impl FnMut(usize, &[f64]),
+    ) {
+        let mut tile = Mat::new();
+        let is_plain = self.is_copied() && self.scattered.is_empty() && self.design.classes == 1;
+        for (first, groups) in (0..).step_by(TILE.0).zip(groups.chunks(TILE.0)) {
+            let positions = groups
                 .iter()
-                .map(|group| self.variables[group[0].position])
-                .collect();
-            let columns = panel
-                .col_iter_mut()
-                .filter_map(|column| Some(column.try_as_col_major_mut()?.as_slice_mut()));
-            return self
-                .design
-                .gather(&variables, rows, &mut columns.collect::<Vec<_>>());
-        }
-        panel.fill(0.0);
-        if let Some(copies) = &self.copies {
-            for (index, group) in groups.iter().enumerate() {
-                let blocks = panel.col_as_slice_mut(index).chunks_exact_mut(height);
-                for (class, out) in blocks.enumerate() {
-                    let terms = group
-                        .iter()
-                        .map(|member| (&copies[member.position], member.sign));
-                    add_columns(
-                        terms.filter(|(copy, _)| copy.class == class),
-                        rows.start,
-                        out,
-                    );
+                .map(|group| Member::alone(group).filter(|_| is_plain));
+            if let Some(positions) = positions.collect::<Option<Vec<_>>>() {
+                for (index, position) in (first..).zip(positions) {
+                    visit(index, &self.dense.column(position)[rows.clone()]);
                 }
+            } else {
+                self.fill_tile(groups, rows.clone(), &mut tile);
+                (0..groups.len()).for_each(|index| visit(first + index, tile.col_as_slice(index)));
             }
-            return;
         }
+    }
+
+    /// Gives `tile` a column for each group: the signed sum of its columns over `rows`.
+    fn fill_tile(&self, groups: &[&[Member]], rows: Range<usize>, tile: &mut Mat<f64>) {
+        let (height, classes) = (rows.len(), self.design.classes);
+        tile.resize_with(height * classes, groups.len(), |_, _| 0.0);
+        let variables = groups
+            .iter()
+            .map(|group| Some(self.variables[Member::alone(group)?]));
+        let columns = tile
+            .col_iter_mut()
+            .filter_map(|column| column.try_as_col_major_mut());
+        let mut columns: Vec<_> = columns.map(|column| column.as_slice_mut()).collect();
+        if !self.is_copied()
+            && classes == 1
+            && let Some(variables) = variables.collect::<Option<Vec<_>>>()
+        {
+            return self.design.gather(&variables, rows, &mut columns);
+        }
+        columns.iter_mut().for_each(|column| column.fill(0.0));
         let members: Vec<(usize, Member)> = (groups.iter().enumerate())
             .flat_map(|(index, group)| group.iter().map(move |&member| (index, member)))
             .collect();
-        let mut buffer = vec![0.0; height * members.len().min(GATHER_BATCH)];
+        let fetched = if self.is_copied() {
+            0
+        } else {
+            members.len().min(GATHER_BATCH)
+        };
+        let (mut buffer, mut shifts) = (
+            vec![0.0; height * fetched],
+            vec![0.0; classes * groups.len()],
+        );
         for batch in members.chunks(GATHER_BATCH) {
             let variables: Vec<usize> = batch
                 .iter()
                 .map(|(_, m)| self.variables[m.position])
                 .collect();
             let mut slices: Vec<&mut [f64]> = buffer.chunks_exact_mut(height).collect();
-            self.design.gather(&variables, rows.clone(), &mut slices);
-            for ((&(index, member), variable), values) in batch.iter().zip(variables).zip(slices) {
-                let top = self.design.locate(variable).0 * height;
-                let out = &mut panel.col_as_slice_mut(index)[top..][..height];
-                simd::add_scaled(out, member.sign, values);
+            if fetched > 0 {
+                self.design
+                    .gather(&variables, rows.clone(), &mut slices[..batch.len()]);
             }
-        }
-    }
-}
-
-/// Adds the rows from `top` on of each column, times its factor, to `out`.
-fn add_columns<'c>(terms: impl Iterator<Item = (&'c Column, f64)>, top: usize, out: &mut [f64]) {
-    let (mut dense, mut total_shift) = (Vec::new(), 0.0);
-    for (column, factor) in terms {
-        match &column.values {
-            Values::Dense(values) => dense.push((&as_slice(values)[top..], factor)),
-            Values::Sparse { entries, shift } => {
-                total_shift += factor * shift;
-                let skipped = if top == 0 {
-                    0
-                } else {
-                    entries.partition_point(|&(row, _)| (row as usize) < top)
-                };
-                for &(row, value) in &entries[skipped..] {
-                    let Some(out) = out.get_mut(row as usize - top) else {
-                        break;
-                    };
-                    *out += factor * value;
+            for (at, &(index, Member { position, sign })) in batch.iter().enumerate() {
+                let class = self.design.locate(variables[at]).0;
+                let out = &mut columns[index][class * height..][..height];
+                match self.sparse.get(position) {
+                    Some(Some(copy)) => {
+                        copy.add_entries(sign, rows.start, out);
+                        shifts[index * classes + class] += sign * copy.shift;
+                    }
+                    Some(None) => {
+                        simd::add_scaled(out, sign, &self.dense.column(position)[rows.start..])
+                    }
+                    None => simd::add_scaled(out, sign, slices[at]),
                 }
             }
         }
-    }
-    simd::add_columns(out, &dense);
-    if total_shift != 0.0 {
-        vectorized(|| out.iter_mut().for_each(|out| *out -= total_shift));
+        let blocks = columns
+            .iter_mut()
+            .flat_map(|column| column.chunks_exact_mut(height));
+        for (block, shift) in blocks.zip(shifts).filter(|&(_, shift)| shift != 0.0) {
+            simd::vectorized(|| block.iter_mut().for_each(|value| *value -= shift));
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! The loss's Hessian W with respect to η: one K × K block per row.
 
-use crate::simd;
+use std::ops::Range;
+
+use crate::simd::{self, Real};
 
 /// Row i's block is `diag(dᵢ) − dᵢ·pᵢᵀ`, where p is there only for the multinomial.
 #[derive(Debug, Clone, Default)]
@@ -10,30 +12,76 @@ pub(crate) struct Curvature {
     pub probabilities: Vec<f64>,
 }
 
+/// B with `BᵀB = W`, on some rows. Row i's block is `diag(√dᵢ)·(I − 1·pᵢᵀ)`.
+pub(crate) struct Root {
+    blocks: Curvature,
+    centred: Vec<f64>,
+}
+
+impl Root {
+    /// `out = B·z`.
+    pub fn multiply<T: Real>(&mut self, z: &[f64], out: &mut [T]) {
+        let z = if self.blocks.probabilities.is_empty() {
+            z
+        } else {
+            z.clone_into(&mut self.centred);
+            self.blocks.centre(&mut self.centred);
+            &self.centred
+        };
+        let terms = out.iter_mut().zip(z).zip(&self.blocks.diagonal);
+        simd::vectorized(
+            #[inline(always)]
+            || terms.for_each(|((out, z), root)| *out = T::rounded(z * root)),
+        );
+    }
+}
+
 impl Curvature {
-    /// `z = W·z`, where z holds the rows from `top` on of each class in turn.
-    pub fn apply(&self, top: usize, z: &mut [f64]) {
-        let height = z.len() / (self.diagonal.len() / self.rows);
-        let block = |class: usize| class * self.rows + top..class * self.rows + top + height;
+    /// `z = W·z`.
+    pub fn apply(&self, z: &mut [f64]) {
         if !self.probabilities.is_empty() {
-            let mut mean = vec![0.0; height];
-            simd::vectorized(
-                #[inline(always)]
-                || {
-                    for (class, z) in z.chunks_exact(height).enumerate() {
-                        let terms = z.iter().zip(&self.probabilities[block(class)]);
-                        mean.iter_mut()
-                            .zip(terms)
-                            .for_each(|(mean, (z, p))| *mean += z * p);
-                    }
-                },
-            );
-            for z in z.chunks_exact_mut(height) {
-                simd::add_scaled(z, -1.0, &mean);
-            }
+            self.centre(z);
         }
-        for (class, z) in z.chunks_exact_mut(height).enumerate() {
-            simd::update(z, &self.diagonal[block(class)], |z, d| z * d);
+        simd::update(z, &self.diagonal, |z, d| z * d);
+    }
+
+    /// Takes from each row of z its mean over the classes.
+    fn centre(&self, z: &mut [f64]) {
+        let mut mean = vec![0.0; self.rows];
+        simd::vectorized(
+            #[inline(always)]
+            || {
+                for (z, p) in z
+                    .chunks_exact(self.rows)
+                    .zip(self.probabilities.chunks_exact(self.rows))
+                {
+                    let terms = mean.iter_mut().zip(z).zip(p);
+                    terms.for_each(|((mean, z), p)| *mean += z * p);
+                }
+                for z in z.chunks_exact_mut(self.rows) {
+                    z.iter_mut().zip(&mean).for_each(|(z, mean)| *z -= mean);
+                }
+            },
+        );
+    }
+
+    pub fn root(&self, rows: Range<usize>) -> Root {
+        let band = |values: &[f64]| {
+            let blocks = values.chunks_exact(self.rows);
+            blocks
+                .map(|block| &block[rows.clone()])
+                .collect::<Vec<_>>()
+                .concat()
+        };
+        let mut diagonal: Vec<f64> = band(&self.diagonal);
+        simd::vectorized(|| diagonal.iter_mut().for_each(|d| *d = d.sqrt()));
+        Root {
+            blocks: Self {
+                rows: rows.len(),
+                diagonal,
+                probabilities: band(&self.probabilities),
+            },
+            centred: Vec::new(),
         }
     }
 

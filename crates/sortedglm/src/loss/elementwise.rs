@@ -50,7 +50,7 @@ impl<R: RowLoss> Elementwise<R> {
     pub fn new(y: Vec<f64>, weights: Vec<f64>) -> Self {
         Self {
             cached: y.iter().map(|&y| R::cache(y)).collect(),
-            moments: Moments::of(&y, RowWeights::new(&weights), &weights, 1.0),
+            moments: Moments::of([&y], RowWeights::new(&weights), &weights, 1.0)[0],
             y,
             weights,
             row_loss: PhantomData,

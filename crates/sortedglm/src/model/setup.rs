@@ -5,12 +5,14 @@ use std::sync::OnceLock;
 use super::{Data, Fit, Model, PenaltyChoice, Term};
 use crate::design::{RowWeights, Standardized};
 use crate::error::{Result, ensure};
-use crate::loss::Loss;
+use crate::loss::{Curvature, Loss};
 use crate::solver::{Problem, Solution, Terms};
 use crate::{Family, Penalty, Runtime, Status, simd};
 
 /// SCAD needs γ > 2, however large the curvature.
 const LEAST_SCAD_GAMMA: f64 = 2.1;
+/// The share of the null deviance that counts as nothing.
+const SATURATED_DEVIANCE: f64 = 1e-3;
 /// Features with tails up to this heavy do not count as rare.
 const ORDINARY_KURTOSIS: f64 = 6.0;
 
@@ -138,6 +140,33 @@ impl<'a> Setup<'a> {
             }
             PenaltyChoice::Adapted(penalty) => penalty,
         }
+    }
+
+    /// The lasso on the same problem.
+    pub fn lasso(&self) -> Terms {
+        Terms {
+            penalty: Penalty::L1,
+            lam: vec![1.0; self.terms.lam.len()],
+            ridge: 0.0,
+            positive: self.terms.positive,
+        }
+    }
+
+    /// Whether next to nothing is left to explain.
+    pub fn is_all_but_perfect(&self, solution: &Solution) -> bool {
+        solution.prediction.loss < SATURATED_DEVIANCE * self.problem.null.loss
+    }
+
+    /// The mean deviance of a solution on rows with these other weights. Its η covers every row.
+    pub fn deviance_on(&self, y: &[f64], weights: &[f64]) -> impl FnMut(&Solution) -> f64 + use<> {
+        let total = simd::sum(weights);
+        let loss = self.model.family.loss(
+            y.iter().map(|y| y - self.y_shift).collect(),
+            weights.iter().map(|weight| weight / total).collect(),
+        );
+        let (mut residual, mut curvature) =
+            (self.problem.null.residual.clone(), Curvature::default());
+        move |solution| 2.0 * loss.evaluate(&solution.prediction.eta, &mut residual, &mut curvature)
     }
 
     /// The ridge for a fit in which nothing else holds large coefficients back.

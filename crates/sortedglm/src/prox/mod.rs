@@ -5,10 +5,13 @@ mod decomposed;
 mod exact;
 mod order;
 mod pooling;
+mod reorder;
 
 pub use certificate::ProxCheck;
 pub(crate) use order::{Entry, Ranking};
 pub(crate) use pooling::{Block, BlockCost};
+
+pub(crate) use reorder::Reranking;
 
 use crate::error::{Result, check_finite, check_length, check_positive, ensure, in_range};
 use crate::penalty::{Levels, Penalty, Shape, check_levels, with_shape};
@@ -151,14 +154,14 @@ impl Prox {
         check_problem(y, lam, penalty, step)?;
         check_length("x", x.len(), y.len(), "entry of y")?;
         let levels = &Levels::new(lam);
-        with_shape!(penalty, shape => self.solve(BlockCost { shape, levels, step }, y, method, x));
+        with_shape!(penalty, shape => self.solve(BlockCost { shape, levels, step }, y, None, method, x));
         Ok(())
     }
 
     /// The exact prox of trusted inputs. Returns the penalty at `x` and its number of clusters.
     pub(crate) fn apply(
         &mut self,
-        y: &[f64],
+        (y, nearby): (&[f64], Option<&mut Reranking>),
         levels: &Levels,
         penalty: Penalty,
         step: f64,
@@ -166,7 +169,7 @@ impl Prox {
     ) -> (f64, usize) {
         x.fill(0.0);
         let value = with_shape!(penalty, shape => {
-            self.solve(BlockCost { shape, levels, step }, y, Method::Exact, x);
+            self.solve(BlockCost { shape, levels, step }, y, nearby, Method::Exact, x);
             self.blocks.iter().map(|block| shape.run_value(block.value, block.run, levels)).sum()
         });
         (value, self.blocks.len())
@@ -180,15 +183,24 @@ impl Prox {
         })
     }
 
-    fn solve<S: Shape>(&mut self, cost: BlockCost<S>, y: &[f64], method: Method, x: &mut [f64]) {
+    fn solve<S: Shape>(
+        &mut self,
+        cost: BlockCost<S>,
+        y: &[f64],
+        nearby: Option<&mut Reranking>,
+        method: Method,
+        x: &mut [f64],
+    ) {
         let BlockCost { shape, step, .. } = cost;
         let lam = cost.levels.lam;
         let convex = lam
             .first()
             .is_none_or(|&lam| shape.prox_is_convex(lam, step));
-        let entries = if convex || method == Method::Exact {
-            self.ranking
-                .head(y, 0, |rank| shape.zero_below(lam[rank], step))
+        let threshold = |rank: usize| shape.zero_below(lam[rank], step);
+        let entries = if let Some(nearby) = nearby {
+            nearby.head(y, &mut self.ranking, threshold)
+        } else if convex || method == Method::Exact {
+            self.ranking.head(y, 0, threshold)
         } else {
             self.ranking.all(y)
         };

@@ -10,6 +10,9 @@ const MAX_BUCKETS: usize = 2048;
 /// Buckets up to this size are left to the final insertion sort.
 const SMALL_BUCKET: usize = 16;
 
+/// Shorter vectors go through the histogram whole.
+const LEAST_SHORTLISTED: usize = 256;
+
 /// A nonzero value and where it came from.
 #[derive(Debug, Clone, Copy, Default)]
 #[repr(C, packed(4))]
@@ -25,7 +28,7 @@ impl Entry {
     }
 
     #[inline(always)]
-    fn key(self) -> u64 {
+    pub(super) fn key(self) -> u64 {
         key(self.value)
     }
 }
@@ -69,6 +72,8 @@ pub(crate) struct Ranking {
     ends: Vec<u32>,
     spare_entries: Vec<Entry>,
     spare_ends: Vec<u32>,
+    /// The values above a floor, and their indices.
+    shortlist: (Vec<f64>, Vec<u32>),
 }
 
 impl Ranking {
@@ -81,6 +86,32 @@ impl Ranking {
     /// enough that every partial sum of `|value| − threshold(rank)` over the rest is at most zero.
     /// `threshold` must not increase with the rank.
     pub fn head(
+        &mut self,
+        values: &[f64],
+        at_least: usize,
+        threshold: impl Fn(usize) -> f64,
+    ) -> &[Entry] {
+        let Some((floor, count)) = high_floor(values, at_least, &threshold) else {
+            return self.head_of(values, at_least, threshold);
+        };
+        let (mut listed, mut indices) = std::mem::take(&mut self.shortlist);
+        indices.resize(count + 1, 0);
+        let mut end = 0;
+        for (index, &value) in (0..).zip(values) {
+            indices[end] = index;
+            end += usize::from(key(value) > floor);
+        }
+        listed.clear();
+        listed.extend(indices[..count].iter().map(|&index| values[index as usize]));
+        let head = self.head_of(&listed, at_least, threshold).len();
+        for entry in &mut self.entries[..head] {
+            entry.index = indices[entry.index as usize];
+        }
+        self.shortlist = (listed, indices);
+        &self.entries[..head]
+    }
+
+    fn head_of(
         &mut self,
         values: &[f64],
         at_least: usize,
@@ -173,6 +204,46 @@ impl Ranking {
         insertion_sort(&mut entries[done..]);
         entries
     }
+}
+
+/// A key that few values exceed, with their number, such that [`Ranking::head`] needs no others.
+/// Counting is many times faster than a histogram.
+fn high_floor(
+    values: &[f64],
+    at_least: usize,
+    threshold: impl Fn(usize) -> f64,
+) -> Option<(u64, usize)> {
+    if values.len() < LEAST_SHORTLISTED {
+        return None;
+    }
+    let above = |floor: f64| {
+        let count = crate::simd::vectorized(|| {
+            values
+                .iter()
+                .map(|&value| usize::from(key(value) as i64 > key(floor) as i64))
+                .sum()
+        });
+        (floor, count)
+    };
+    let (mut floor, mut count): (f64, usize) = above(threshold(values.len() - 1));
+    if 2 * count > values.len() {
+        return None;
+    }
+    // The last that is left has a higher threshold than the last of all.
+    if count > at_least.max(values.len() / 32) {
+        let higher = above(threshold(count - 1));
+        (floor, count) = if higher.1 >= at_least {
+            higher
+        } else {
+            (floor, count)
+        };
+    }
+    for share in [0.7, 0.5, 0.0] {
+        if count < at_least && floor > 0.0 {
+            (floor, count) = above(share * floor);
+        }
+    }
+    (2 * count <= values.len()).then_some((key(floor), count))
 }
 
 fn at_least_long(buffer: &mut Vec<Entry>, length: usize) -> &mut [Entry] {

@@ -4,7 +4,6 @@
 use super::path::follow;
 use crate::design::{Design, map_fits};
 use crate::error::{Error, Result, ensure};
-use crate::loss::Curvature;
 use crate::model::Setup;
 use crate::{Data, Fit, Grid, Model, Runtime};
 
@@ -121,26 +120,16 @@ impl Model {
         mut progress: impl FnMut(usize),
     ) -> Result<CrossValidation> {
         ensure!(!folds.is_empty(), "cv", "has no folds");
-        let path = self.path(data, grid, runtime)?;
+        let mut path = self.path(data, grid, runtime)?;
         progress(1);
         let alphas: Vec<f64> = path.iter().map(|fit| fit.alpha).collect();
         let fit_fold = |index: usize, x: &dyn Design, runtime: &Runtime| {
             self.validate_fold(Data { x, ..data }, &alphas, (index, &folds[index]), runtime)
         };
-        let results = match map_fits(data.x, folds.len(), runtime, fit_fold, |done| {
+        let results = map_fits(data.x, folds.len(), runtime, fit_fold, |done| {
             progress(1 + done)
-        }) {
-            Err(Error::WorkingSet {
-                columns, memory, ..
-            }) => {
-                return Err(Error::WorkingSet {
-                    columns,
-                    memory,
-                    solved: path,
-                });
-            }
-            results => results?,
-        };
+        })
+        .map_err(|error| error.after(&mut path))?;
         let (fold_paths, deviances) = results.into_iter().unzip();
         Ok(CrossValidation {
             path,
@@ -196,19 +185,10 @@ impl Model {
             ..data
         };
         let setup = Setup::new(self, train, runtime)?;
-        let total: f64 = test_weights.iter().sum();
-        let held_out = self.family.loss(
-            data.y.iter().map(|y| y - setup.y_shift).collect(),
-            test_weights.iter().map(|weight| weight / total).collect(),
-        );
-        let (mut residual, mut curvature) =
-            (setup.problem.null.residual.clone(), Curvature::default());
+        let mut held_out = setup.deviance_on(data.y, &test_weights);
         let (mut fits, mut deviances) = (Vec::new(), Vec::new());
         follow(&setup, grid, |solution| {
-            // η covers the rows without weight too.
-            deviances.push(
-                2.0 * held_out.evaluate(&solution.prediction.eta, &mut residual, &mut curvature),
-            );
+            deviances.push(held_out(solution));
             fits.push(setup.report(solution));
         })?;
         match setup.remedy(&fits) {

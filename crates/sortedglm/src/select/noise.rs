@@ -1,14 +1,14 @@
 //! α from an estimate of the noise.
 
+use crate::Sequence;
 use crate::error::Result;
 use crate::model::Setup;
-use crate::solver::{Prediction, Problem, Solver, Terms, alpha_for_pull};
-use crate::{Penalty, Sequence};
+use crate::solver::{Prediction, Problem, Solver, alpha_for_pull};
 
 /// The ratio of one α to the last along the lasso path.
 const STRIDE: f64 = 0.75;
 /// With that ratio, this many steps reach 1e-7 of α_max.
-const MAX_STEPS: usize = 56;
+const MAX_STEPS: i32 = 56;
 /// Beyond this share of the observations, degrees of freedom make the estimates too noisy.
 const MAX_DEGREES: f64 = 0.6;
 /// A lower α than this many standard deviations of the gradient only fits noise.
@@ -83,12 +83,7 @@ fn highest_adequate_threshold(trace: &[Estimate]) -> f64 {
 /// Follows the lasso down to where it fits noise. There are no folds, so nothing is random.
 fn lasso_trace(setup: &Setup, y: &[f64]) -> Result<Vec<Estimate>> {
     let problem = &setup.problem;
-    let lasso = Terms {
-        penalty: Penalty::L1,
-        lam: vec![1.0; setup.terms.lam.len()],
-        ridge: 0.0,
-        positive: setup.terms.positive,
-    };
+    let lasso = setup.lasso();
     let mut solver = Solver::new(problem, &lasso);
     let (null_size, has_classes) = (
         problem.null.residual_size,
@@ -132,18 +127,20 @@ fn lasso_trace(setup: &Setup, y: &[f64]) -> Result<Vec<Estimate>> {
         &problem.null,
         used_share(0).min(MAX_DEGREES),
     )];
-    let mut alpha = solver.alpha_max;
-    for _ in 0..MAX_STEPS {
-        alpha *= STRIDE;
-        if alpha <= LEAST_THRESHOLD * setup.gradient_noise(best(&trace).noise) {
-            break;
-        }
-        let solution = solver.descend_to(alpha, setup.model.tol, setup.model.max_iter)?;
-        let used = used_share(solution.pattern.len());
-        if used > MAX_DEGREES {
-            break;
-        }
-        trace.push(estimate(alpha, &solution.prediction, used));
+    let alphas: Vec<f64> = (1..=MAX_STEPS)
+        .map(|step| solver.alpha_max * STRIDE.powi(step))
+        .collect();
+    let fits_noise = |alpha: f64, trace: &[Estimate]| {
+        alpha <= LEAST_THRESHOLD * setup.gradient_noise(best(trace).noise)
+    };
+    if !fits_noise(alphas[0], &trace) {
+        solver.follow(&alphas, setup.model.tol, setup.model.max_iter, |solution| {
+            let used = used_share(solution.pattern.len());
+            if used <= MAX_DEGREES {
+                trace.push(estimate(solution.alpha, &solution.prediction, used));
+            }
+            Ok(used <= MAX_DEGREES && !fits_noise(STRIDE * solution.alpha, &trace))
+        })?;
     }
     Ok(trace)
 }

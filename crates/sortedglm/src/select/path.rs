@@ -1,14 +1,12 @@
 //! Warm-started paths over decreasing α.
 
-use crate::error::{Error, Result, check_all_non_negative, ensure};
+use crate::error::{Result, check_all_non_negative, ensure};
 use crate::model::Setup;
 use crate::solver::{Solution, Solver, Status, alpha_for_pull};
 use crate::{Data, Fit, Model, Runtime};
 
 /// The most values of α in one path.
 const MAX_ALPHAS: usize = 100_000;
-/// An automatic path ends when less than this share of the null deviance is left.
-const SATURATED_DEVIANCE: f64 = 1e-3;
 
 /// The values of α along a path.
 #[derive(Debug, Clone, PartialEq)]
@@ -98,7 +96,7 @@ fn is_saturated(setup: &Setup, solution: &Solution) -> bool {
         .filter(|&&weight| weight > 0.0)
         .count();
     let equations = setup.observations.max(rows as f64) * problem.equations_per_row();
-    solution.prediction.loss < SATURATED_DEVIANCE * problem.null.loss
+    setup.is_all_but_perfect(solution)
         || (solution.pattern.len() + problem.free.len()) as f64 >= equations
         || solution.status == Status::Separated
 }
@@ -137,18 +135,8 @@ impl Model {
     pub fn path(&self, data: Data, grid: &Grid, runtime: &Runtime) -> Result<Vec<Fit>> {
         let setup = Setup::new(self, data, runtime)?;
         let mut fits = Vec::new();
-        match follow(&setup, grid, |solution| fits.push(setup.report(solution))) {
-            Err(Error::WorkingSet {
-                columns, memory, ..
-            }) => {
-                return Err(Error::WorkingSet {
-                    columns,
-                    memory,
-                    solved: fits,
-                });
-            }
-            result => result?,
-        }
+        follow(&setup, grid, |solution| fits.push(setup.report(solution)))
+            .map_err(|error| error.after(&mut fits))?;
         match setup.remedy(&fits) {
             Some(model) => model.path(data, grid, runtime),
             None => Ok(fits),

@@ -206,52 +206,94 @@ pub(crate) fn dot_several<T: Copy + Into<f64>, const V: usize>(
     pulp::Arch::new().dispatch(Dots(columns, r, out));
 }
 
-/// `[Σ w·d, Σ w·d², Σ r·d]`, where d is the column minus its centre.
+/// `[Σ w·d, Σ w·d², Σ r·d]` for each column, where d is the column minus its centre.
 #[inline(always)]
-pub(crate) fn centred_sums<T: Copy + Into<f64>>(
-    column: Shifted<T>,
+pub(crate) fn centred_sums<T: Copy + Into<f64>, const N: usize>(
+    columns: [Shifted<T>; N],
     w: &[f64],
     r: &[f64],
-) -> [f64; 3] {
-    struct Sums<'a, T>(Shifted<'a, T>, &'a [f64], &'a [f64]);
+) -> [[f64; 3]; N] {
+    struct Sums<'a, T, const N: usize>([Shifted<'a, T>; N], &'a [f64], &'a [f64]);
 
-    impl<T: Copy + Into<f64>> WithSimd for Sums<'_, T> {
-        type Output = [f64; 3];
+    impl<T: Copy + Into<f64>, const N: usize> WithSimd for Sums<'_, T, N> {
+        type Output = [[f64; 3]; N];
 
         #[inline(always)]
-        fn with_simd<S: Simd>(self, simd: S) -> [f64; 3] {
-            let Self((x, centre), w, r) = self;
-            let chunks = x.as_chunks::<LANES>().0;
-            let (ws, rs) = (
-                &w.as_chunks().0[..chunks.len()],
-                &r.as_chunks().0[..chunks.len()],
-            );
-            let [mut first, mut second, mut product] = [[0.0; LANES]; 3];
-            for at in 0..chunks.len() {
-                let (d, mut weighted) = (widened(chunks, at, centre), [0.0; LANES]);
-                add_product(simd, &mut weighted, &d, &ws[at]);
-                add_product(simd, &mut first, &d, &ws[at]);
-                add_product(simd, &mut second, &d, &weighted);
-                add_product(simd, &mut product, &d, &rs[at]);
+        fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+            let Self(columns, w, r) = self;
+            let ws = w.as_chunks::<LANES>().0;
+            let (rs, mut bodies) = (&r.as_chunks::<LANES>().0[..ws.len()], [&[][..]; N]);
+            for k in 0..N {
+                bodies[k] = &columns[k].0.as_chunks::<LANES>().0[..ws.len()];
             }
-            let mut sums = [
-                total(simd, &first),
-                total(simd, &second),
-                total(simd, &product),
-            ];
-            for at in LANES * chunks.len()..x.len() {
-                let d = x[at].into() - centre;
-                sums = [
-                    sums[0] + w[at] * d,
-                    sums[1] + w[at] * d * d,
-                    sums[2] + r[at] * d,
-                ];
+            let mut lanes = [[simd.splat_f64s(0.0); 3]; N];
+            for at in 0..ws.len() {
+                let (w, r) = (S::as_simd_f64s(&ws[at]).0, S::as_simd_f64s(&rs[at]).0);
+                for k in 0..N {
+                    let d = widened(bodies[k], at, columns[k].1);
+                    let d = S::as_simd_f64s(&d).0;
+                    for part in 0..d.len() {
+                        let ([first, second, product], weighted) =
+                            (lanes[k], simd.mul_f64s(d[part], w[part]));
+                        lanes[k] = [
+                            simd.add_f64s(first, weighted),
+                            simd.mul_add_e_f64s(d[part], weighted, second),
+                            simd.mul_add_e_f64s(d[part], r[part], product),
+                        ];
+                    }
+                }
+            }
+            let mut sums = [[0.0; 3]; N];
+            for k in 0..N {
+                for part in 0..3 {
+                    sums[k][part] = simd.reduce_sum_f64s(lanes[k][part]);
+                }
+                for at in LANES * ws.len()..w.len() {
+                    let (d, [first, second, product]) =
+                        (columns[k].0[at].into() - columns[k].1, sums[k]);
+                    sums[k] = [
+                        first + w[at] * d,
+                        second + w[at] * d * d,
+                        product + r[at] * d,
+                    ];
+                }
             }
             sums
         }
     }
 
-    pulp::Arch::new().dispatch(Sums(column, w, r))
+    pulp::Arch::new().dispatch(Sums(columns, w, r))
+}
+
+/// `outₖ = columnₖ − centreₖ`. Short pieces come from memory faster when several are read in turn.
+pub(crate) fn copy_centred<'a, T: Copy + Into<f64> + 'a>(
+    column: impl Fn(usize) -> Shifted<'a, T>,
+    out: &mut [&mut [f64]],
+) {
+    const TOGETHER: usize = 8;
+    super::vectorized(
+        #[inline(always)]
+        || {
+            for (group, out) in out.chunks_mut(TOGETHER).enumerate() {
+                let mut columns = [(&[][..], 0.0); TOGETHER];
+                for k in 0..out.len() {
+                    columns[k] = column(TOGETHER * group + k);
+                }
+                let length = out[0].len();
+                for at in 0..length / LANES {
+                    for k in 0..out.len() {
+                        out[k].as_chunks_mut().0[at] =
+                            widened(columns[k].0.as_chunks().0, at, columns[k].1);
+                    }
+                }
+                for k in 0..out.len() {
+                    for at in length - length % LANES..length {
+                        out[k][at] = columns[k].0[at].into() - columns[k].1;
+                    }
+                }
+            }
+        },
+    );
 }
 
 /// `out += Σ factor·(column − centre)`.

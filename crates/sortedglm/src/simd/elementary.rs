@@ -10,13 +10,21 @@ const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
 /// Adding this rounds to an integer, and leaves that integer in the low bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
 
+/// The higher terms are summed in three chains, which do not wait for each other. N is 3k + 2.
 #[inline(always)]
 fn polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
-    let mut sum = coefficients[N - 1];
-    for power in (0..N - 1).rev() {
-        sum = sum * x + coefficients[power];
+    let cube = x * x * x;
+    let (mut a, mut b, mut c) = (
+        coefficients[N - 3],
+        coefficients[N - 2],
+        coefficients[N - 1],
+    );
+    for step in (0..(N - 5) / 3).rev() {
+        a = a * cube + coefficients[3 * step + 2];
+        b = b * cube + coefficients[3 * step + 3];
+        c = c * cube + coefficients[3 * step + 4];
     }
-    sum
+    coefficients[0] + x * (coefficients[1] + x * (a + x * (b + x * c)))
 }
 
 /// e^x, with x clamped to where the result is a normal number.

@@ -8,13 +8,14 @@
 mod centred;
 mod columns;
 mod elementary;
+mod real;
 mod symmetric;
 
-pub(crate) use centred::{add_centred, centred_sums, dot_centred, dot_several};
+pub(crate) use centred::{add_centred, centred_sums, copy_centred, dot_centred, dot_several};
 pub(crate) use columns::{add_columns, add_group, dot_columns, dot_group, rotate};
 pub(crate) use elementary::{exp, ln};
-
-pub(crate) use symmetric::{ROW_PADDING, Real};
+pub(crate) use real::{ROW_PADDING, Real};
+pub(crate) use symmetric::add_symmetric_product;
 
 const LANES: usize = 8;
 const WIDE: usize = 4 * LANES;
@@ -94,14 +95,19 @@ pub(crate) fn update<T: Copy>(out: &mut [f64], x: &[T], update: impl Fn(f64, T) 
     );
 }
 
-/// outᵢ = xᵢ, in the precision of `out`.
-pub(crate) fn round<T: Real>(out: &mut [T], x: &[f64]) {
+/// What to divide by, to bring values within the range of single precision.
+pub(crate) fn scale_of(values: &[f64]) -> f64 {
+    max_magnitude(values).max(f64::MIN_POSITIVE)
+}
+
+/// outᵢ = factor·xᵢ, in the precision of `out`.
+pub(crate) fn round<T: Real>(out: &mut [T], factor: f64, x: &[f64]) {
     vectorized(
         #[inline(always)]
         || {
             out.iter_mut()
                 .zip(x)
-                .for_each(|(out, &x)| *out = T::rounded(x))
+                .for_each(|(out, &x)| *out = T::rounded(factor * x))
         },
     );
 }

@@ -3,16 +3,17 @@
 
 use super::regularizer::Iterate;
 use super::working_set::Outlook;
-use super::{Prediction, Scope, Solution, Solver, Status, cost};
+use super::{Scope, Solution, Solver, Status, cost};
 use crate::error::Result;
 use crate::simd;
 
-/// The most values of α in one run, and the most numbers that their vectors may hold (32 MB, or a
-/// share of X).
+/// The most values of α in one run, and the most numbers that their vectors may hold (8 MB, or a
+/// share of X up to 256 MB).
 const MAX_RUN: usize = 24;
-const RUN_ALLOWANCE: usize = 1 << 22;
+const RUN_ALLOWANCE: usize = 1 << 20;
+const MOST_RUN_NUMBERS: usize = 1 << 25;
 /// A pass that takes less than this many nanoseconds is not worth saving.
-const CHEAP_PASS: f64 = 100_000.0;
+const CHEAP_PASS: f64 = 50_000.0;
 /// A pass over a distant X takes at least this long.
 const ROUND_TRIP: f64 = 2e7;
 /// A run's working set may have this many columns, or this many entries of X, or this many times
@@ -21,14 +22,15 @@ const MOST_AHEAD: (usize, usize, usize) = (1024, 1 << 25, 3);
 /// Variables are foreseen to enter at thresholds this much lower, and more for each halving of α.
 const MARGIN: (f64, f64) = (0.03, 0.12);
 /// About this share of a Gram matrix that is built ahead would never have been needed.
-const WASTED_SHARE: f64 = 0.4;
+const WASTED_SHARE: f64 = 0.1;
 
 /// A fit on the working set that waits for its certificate.
 struct Draft {
     alpha: f64,
     beta: Vec<f64>,
-    /// Least squares leaves η for later, and works from the Hessian alone.
-    prediction: Option<Prediction>,
+    /// The unpenalised coefficients and η. Least squares leaves them for later, and works from the
+    /// Hessian alone.
+    linear: Option<(Vec<f64>, Vec<f64>)>,
     iterations: usize,
 }
 
@@ -49,29 +51,21 @@ impl Solver<'_> {
             } else {
                 1
             };
-            let solutions = if length > 1 {
-                self.run(&rest[..length], tolerance, max_iter)?
-            } else {
-                vec![self.descend_to(alpha, tolerance, max_iter)?]
+            let (mut solved, mut goes_on) = (0, true);
+            let mut pass_on = |solution: Solution| {
+                (solved, iterations) = (solved + 1, (iterations + solution.iterations).div_ceil(2));
+                goes_on = visit(solution)?;
+                Ok(goes_on)
             };
-            failures = if solutions.is_empty() {
-                failures + 1
+            if length > 1 {
+                let drafts = self.draft(&rest[..length], tolerance, max_iter)?;
+                self.certify_drafts(drafts, tolerance, pass_on)?;
             } else {
-                0
-            };
-            longest = (if solutions.len() == length {
-                2 * length
-            } else {
-                length
-            })
-            .min(MAX_RUN);
-            rest = &rest[solutions.len()..];
-            for solution in solutions {
-                iterations = (iterations + solution.iterations).div_ceil(2);
-                if !visit(solution)? {
-                    return Ok(());
-                }
+                pass_on(self.descend_to(alpha, tolerance, max_iter)?)?;
             }
+            failures = if solved == 0 { failures + 1 } else { 0 };
+            longest = (if solved == length { 2 * length } else { length }).min(MAX_RUN);
+            rest = if goes_on { &rest[solved..] } else { &[] };
         }
         Ok(())
     }
@@ -80,7 +74,7 @@ impl Solver<'_> {
     /// many. `iterations` is about what each will take.
     fn prepare_run(&mut self, alphas: &[f64], longest: usize, iterations: usize) -> usize {
         let (design, from) = (&self.problem.design, self.penalizer.alpha);
-        let pass = cost::pass_over(design) + cost::pass(self.hessian.subset.entries);
+        let pass = cost::pass_over(design) + self.hessian.round_cost();
         // A nonconvex path depends on its runs, and must be the same wherever X lies.
         let pass = if design.x.is_distant() && self.is_convex() {
             pass.max(ROUND_TRIP)
@@ -89,15 +83,17 @@ impl Solver<'_> {
         };
         if pass < CHEAP_PASS
             || self.separated
-            || alphas[0] >= self.alpha_max
+            || self.is_empty_at(alphas[0])
             || self.problem.is_small()
         {
             return 1;
         }
         let steps = std::iter::once(&from).chain(alphas).zip(alphas);
         let stride = self.continuation().0.max(0.7);
-        let room = RUN_ALLOWANCE.max(design.x.stored() / 256)
-            / (design.variables() + 5 * self.prediction.eta.len());
+        let room = RUN_ALLOWANCE
+            .max(design.x.stored() / 24)
+            .min(MOST_RUN_NUMBERS)
+            / (design.variables() + 2 * self.prediction.eta.len());
         let mut length = steps
             .take(longest.min(room))
             .take_while(|&(&from, &to)| to > stride * from)
@@ -113,11 +109,8 @@ impl Solver<'_> {
                 is_limited: false,
                 ..self.outlook(0, 0)
             });
-            let kept = revision.keep.iter().filter(|&&keep| keep).count();
-            let (nonzeros, grown) = (
-                self.at.beta.iter().filter(|&&beta| beta != 0.0).count(),
-                kept + revision.added.len(),
-            );
+            let (kept, grown) = (revision.kept(), revision.size());
+            let nonzeros = self.at.beta.iter().filter(|&&beta| beta != 0.0).count();
             let most = (MOST_AHEAD.1 / design.x.stored().div_ceil(design.x.columns()).max(1))
                 .max(MOST_AHEAD.0)
                 .max(MOST_AHEAD.2 * nonzeros);
@@ -125,7 +118,7 @@ impl Solver<'_> {
                 length = 3 * length / 4;
                 continue;
             }
-            let iteration = |size: usize| self.hessian.product_cost_at(size) + cost::prox(size);
+            let iteration = |size: usize| self.hessian.iteration_cost_at(size);
             let slower = iterations * (iteration(grown) - iteration((nonzeros + grown) / 2));
             let wasted = WASTED_SHARE * self.hessian.extension_cost(kept.min(size), grown);
             if slower * length as f64 + wasted <= 0.5 * pass * (length - 1) as f64 {
@@ -138,15 +131,14 @@ impl Solver<'_> {
         length.max(1)
     }
 
-    /// Returns the solutions up to the first that fails its certificate, and stays at that one.
-    fn run(&mut self, alphas: &[f64], tolerance: f64, max_iter: usize) -> Result<Vec<Solution>> {
+    /// Solves on the working set alone.
+    fn draft(&mut self, alphas: &[f64], tolerance: f64, max_iter: usize) -> Result<Vec<Draft>> {
         let (problem, mut drafts) = (self.problem, Vec::new());
         self.newton.polishes = false;
         for &alpha in alphas {
-            self.set_alpha(alpha);
-            self.newton.begin();
+            self.begin(alpha);
             self.pace.iterations_left = max_iter / 2;
-            let prediction = if problem.loss.is_quadratic() {
+            let linear = if problem.loss.is_quadratic() {
                 let target = self.solve_model(0.5 * tolerance)?;
                 // Rounding has made the model indefinite if it promises a negative loss.
                 if !(target.smooth >= 0.0 && target.objective().is_finite()) {
@@ -158,39 +150,43 @@ impl Solver<'_> {
             } else {
                 self.all_is_current = false;
                 self.solve_working_set(0.5 * tolerance)?;
-                Some(self.prediction.clone())
+                Some((self.prediction.free.clone(), self.prediction.eta.clone()))
             };
             let iterations = max_iter / 2 - self.pace.iterations_left;
             drafts.push(Draft {
                 alpha,
                 beta: self.at.beta.clone(),
-                prediction,
+                linear,
                 iterations,
             });
             if self.newton.separated || self.pace.iterations_left == 0 {
                 break;
             }
         }
-        if drafts.is_empty() {
-            return Ok(Vec::new());
-        }
-        let predictions = self.predictions(&mut drafts);
-        let residuals: Vec<f64> = predictions
-            .iter()
-            .flat_map(|at| at.residual.iter().copied())
-            .collect();
+        Ok(drafts)
+    }
+
+    /// Passes on the drafts up to the first that fails its certificate, and stays at that one.
+    fn certify_drafts(
+        &mut self,
+        mut drafts: Vec<Draft>,
+        tolerance: f64,
+        mut visit: impl FnMut(Solution) -> Result<bool>,
+    ) -> Result<()> {
+        let (problem, is_sound) = (self.problem, !self.newton.separated);
+        let Some(last_alpha) = drafts.last().map(|draft| draft.alpha) else {
+            return Ok(());
+        };
+        let residuals = self.complete_drafts(&mut drafts);
         let mut gradients = vec![0.0; drafts.len() * problem.design.variables()];
         problem
             .design
             .correlate_all(&residuals, &mut gradients, problem.runtime);
+        drop(residuals);
         problem.check()?;
-        let (last_alpha, is_sound) = (drafts[drafts.len() - 1].alpha, !self.newton.separated);
         let mut gradients = gradients.chunks_exact(problem.design.variables());
-        let mut solutions = Vec::new();
-        for ((draft, prediction), gradient) in
-            drafts.into_iter().zip(predictions).zip(&mut gradients)
-        {
-            self.adopt(draft.alpha, draft.beta, prediction, gradient);
+        for (mut draft, gradient) in drafts.into_iter().zip(&mut gradients) {
+            self.adopt(&mut draft, gradient);
             let certificate = self.certify(Scope::All);
             let stands = |solver: &mut Self| {
                 solver.is_convex()
@@ -199,55 +195,69 @@ impl Solver<'_> {
             };
             if !(certificate <= tolerance && (is_sound || draft.alpha > last_alpha) && stands(self))
             {
+                // A draft that is far off even on its own variables lacked precision.
+                if self.problem.loss.is_quadratic()
+                    && self.certify(Scope::WorkingSet) > 10.0 * tolerance
+                {
+                    self.hessian.sharpen();
+                }
                 // The last draft shows better than any trend what else is missing.
-                self.trend.record(draft.alpha, gradient);
+                self.gradient_trend.record(draft.alpha, gradient);
                 if let Some(last) = gradients.last() {
-                    self.trend.record(last_alpha, last);
+                    self.gradient_trend.record(last_alpha, last);
                 }
                 break;
             }
-            self.trend.record(draft.alpha, &self.all.gradient);
-            solutions.push(self.solution(Status::Converged, certificate, draft.iterations));
+            self.gradient_trend.record(draft.alpha, &self.all.gradient);
+            if !visit(self.solution(Status::Converged, certificate, draft.iterations))? {
+                break;
+            }
         }
-        Ok(solutions)
+        Ok(())
     }
 
-    fn predictions(&self, drafts: &mut [Draft]) -> Vec<Prediction> {
-        let known: Option<Vec<_>> = drafts
-            .iter_mut()
-            .map(|draft| draft.prediction.take())
-            .collect();
-        known.unwrap_or_else(|| {
-            let betas: Vec<&[f64]> = drafts.iter().map(|draft| &draft.beta[..]).collect();
-            let etas = self
-                .hessian
-                .subset
-                .combine_each(&betas, self.problem.runtime)
-                .into_iter();
-            let complete = |eta| {
-                let mut prediction = Prediction {
-                    eta,
-                    free: self.prediction.free.clone(),
-                    ..Prediction::default()
-                };
-                self.problem.complete(&mut prediction);
-                prediction
-            };
-            etas.map(complete).collect()
-        })
+    /// Gives every draft its linear predictor, and returns their residuals one after another.
+    fn complete_drafts(&mut self, drafts: &mut [Draft]) -> Vec<f64> {
+        let bare = drafts.iter().filter(|draft| draft.linear.is_none());
+        let betas: Vec<&[f64]> = bare.map(|draft| &draft.beta[..]).collect();
+        let mut etas = self
+            .hessian
+            .subset
+            .combine_each(&betas, self.problem.runtime)
+            .into_iter();
+        let (at, mut residuals) = (
+            &mut self.trial,
+            Vec::with_capacity(drafts.len() * self.prediction.eta.len()),
+        );
+        for draft in drafts {
+            if let Some((free, eta)) = draft.linear.take() {
+                (at.free, at.eta) = (free, eta);
+                self.problem.evaluate(at);
+            } else {
+                (at.free, at.eta) = (
+                    self.prediction.free.clone(),
+                    etas.next().unwrap_or_default(),
+                );
+                self.problem.complete(at);
+            }
+            residuals.extend_from_slice(&at.residual);
+            draft.linear = Some((at.free.clone(), at.eta.clone()));
+        }
+        residuals
     }
 
-    /// Moves to a point whose loss has this gradient on all variables.
-    fn adopt(&mut self, alpha: f64, beta: Vec<f64>, prediction: Prediction, gradient: &[f64]) {
-        let smooth = prediction.loss + 0.5 * self.hessian.ridge * simd::dot(&beta, &beta);
+    /// Moves to a complete draft, whose loss has this gradient on all variables.
+    fn adopt(&mut self, draft: &mut Draft, gradient: &[f64]) {
+        let beta = std::mem::take(&mut draft.beta);
+        (self.prediction.free, self.prediction.eta) = draft.linear.take().unwrap_or_default();
+        self.problem.evaluate(&mut self.prediction);
         self.at = Iterate {
             gradient: vec![0.0; beta.len()],
+            smooth: self.prediction.loss + 0.5 * self.hessian.ridge * simd::dot(&beta, &beta),
             beta,
-            smooth,
             penalty: 0.0,
         };
-        self.prediction = prediction;
-        self.set_alpha(alpha);
+        self.set_alpha(draft.alpha);
         self.all.gradient.copy_from_slice(gradient);
         self.complete_all();
     }

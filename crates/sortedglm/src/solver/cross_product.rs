@@ -1,17 +1,17 @@
-//! ZᵀWZ by matrix products, where Z has a column for each group of a subset's variables.
+//! ZᵀWZ as (BZ)ᵀ(BZ) with BᵀB = W, where Z has a column for each group of a subset's variables.
 
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::{Accum, Mat, MatMut, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use crate::design::{Member, Subset, TILE_COLUMNS};
+use crate::design::{Member, Subset};
 use crate::error::Result;
 use crate::loss::Curvature;
 use crate::runtime::Runtime;
-use crate::simd::{self, Real};
+use crate::simd::Real;
 
 /// Rows per panel, and columns of the output per task.
-const PANEL_ROWS: usize = 384;
+const PANEL_ROWS: usize = 640;
 const TASK_COLUMNS: usize = 192;
 
 /// The last columns of the upper triangle, from `known` on.
@@ -25,44 +25,33 @@ pub(super) fn cross_product<T: Real>(
     let (rows, classes) = (subset.design.rows(), subset.design.classes);
     let height = rows.div_ceil((rows * classes).div_ceil(PANEL_ROWS));
     let mut out = Mat::zeros(groups.len(), groups.len() - known);
-    let (mut tile, mut panel, mut weighted) = (Mat::new(), Mat::<T>::new(), Mat::<T>::new());
+    let mut panel = Mat::<T>::zeros(height * classes, groups.len());
     for top in (0..rows).step_by(height) {
         runtime.poll()?;
         let band = top..(top + height).min(rows);
-        panel.resize_with(band.len() * classes, groups.len(), |_, _| T::default());
-        weighted.resize_with(panel.nrows(), out.ncols(), |_, _| T::default());
-        for (first, groups) in (0..).step_by(TILE_COLUMNS).zip(groups.chunks(TILE_COLUMNS)) {
-            subset.fill_tile(groups, band.clone(), &mut tile);
-            for (offset, index) in (first..first + groups.len()).enumerate() {
-                let column = tile.col_as_slice_mut(offset);
-                simd::round(panel.col_as_slice_mut(index), column);
-                if index >= known {
-                    curvature.apply(top, column);
-                    simd::round(weighted.col_as_slice_mut(index - known), column);
-                }
-            }
-        }
-        add_panel(&panel, &weighted, out.as_mut(), runtime);
+        let (mut root, length) = (curvature.root(band.clone()), band.len() * classes);
+        subset.visit_columns(groups, band, |index, column| {
+            root.multiply(column, &mut panel.col_as_slice_mut(index)[..length]);
+        });
+        add_panel(panel.subrows(0, length), out.as_mut(), runtime);
     }
     Ok(out)
 }
 
-fn add_panel<T: Real>(panel: &Mat<T>, weighted: &Mat<T>, out: MatMut<T>, runtime: &Runtime) {
+fn add_panel<T: Real>(panel: MatRef<T>, out: MatMut<T>, runtime: &Runtime) {
     let (known, one) = (out.nrows() - out.ncols(), T::rounded(1.0));
     let work = panel.nrows() * out.nrows() * out.ncols() / 8;
-    let mut rest = Some(out);
-    let tasks = (0..weighted.ncols())
-        .step_by(TASK_COLUMNS)
-        .filter_map(|first| {
-            let all = rest.take()?;
-            let count = all.ncols().min(TASK_COLUMNS);
-            let (strip, right) = all.split_at_col_mut(count);
-            rest = Some(right);
-            Some((first, strip))
-        });
+    let (columns, mut rest) = (out.ncols(), Some(out));
+    let tasks = (0..columns).step_by(TASK_COLUMNS).filter_map(|first| {
+        let all = rest.take()?;
+        let count = all.ncols().min(TASK_COLUMNS);
+        let (strip, right) = all.split_at_col_mut(count);
+        rest = Some(right);
+        Some((first, strip))
+    });
     runtime.for_each(work, tasks, |(first, strip)| {
         let (count, before) = (strip.ncols(), known + first);
-        let (left, right) = (panel.transpose(), weighted.subcols(first, count));
+        let (left, right) = (panel.transpose(), panel.subcols(before, count));
         let (rectangle, corner) = strip.split_at_row_mut(before);
         matmul(
             rectangle,

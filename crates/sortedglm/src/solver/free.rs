@@ -65,7 +65,7 @@ impl FreeColumns {
             let (class, column) = (index / self.per_class(), index % self.per_class());
             let mut z = vec![0.0; self.rows * self.classes];
             z[class * self.rows..][..self.rows].copy_from_slice(&self.columns[column]);
-            curvature.apply(0, &mut z);
+            curvature.apply(&mut z);
             z
         })
     }

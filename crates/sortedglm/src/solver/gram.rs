@@ -87,16 +87,13 @@ impl<T: Real> Triangle<T> {
     }
 
     pub fn apply(&mut self, v: &[f64], out: &mut [f64]) {
-        // Scaling keeps any step within the range of single precision.
-        let scale = simd::max_magnitude(v).max(f64::MIN_POSITIVE);
-        out.fill(0.0);
-        simd::add_scaled(out, scale.recip(), v);
+        let scale = simd::scale_of(v);
         for buffer in [&mut self.input, &mut self.output] {
             buffer.clear();
             buffer.resize(v.len().next_multiple_of(ROW_PADDING), T::default());
         }
-        simd::round(&mut self.input[..v.len()], out);
-        T::add_symmetric_product(&self.rows, &self.input, &mut self.output);
+        simd::round(&mut self.input, scale.recip(), v);
+        simd::add_symmetric_product(&self.rows, &self.input, &mut self.output);
         simd::update(out, &self.output, |_, sum| scale * sum.into());
     }
 

@@ -12,17 +12,17 @@ use super::cross_product::cross_product;
 use super::factor::Factor;
 use super::gram::{Gram, with_triangle};
 use super::problem::Problem;
-use crate::design::{Member, Subset};
+use crate::design::{Member, Rounded, Subset};
 use crate::error::Result;
 use crate::loss::Curvature;
 use crate::runtime::Runtime;
 use crate::simd;
 
-/// The largest Gram or pattern matrix (128 MB). It factorises in about half a second.
+/// The largest Gram or pattern matrix in double precision (128 MB). It factorises in about half a second.
 pub(super) const MAX_ORDER: usize = 4000;
-/// A Gram matrix is built at once if it costs no more than this many products through the columns.
+/// At least this many products are expected of a working set.
 const EXPECTED_PRODUCTS: f64 = 20.0;
-/// A Gram matrix in single precision may have twice that order. The columns' squares and the curvature must be within this factor of one.
+/// For single precision, the columns' squares and the curvature must be within this factor of one.
 const SINGLE_RANGE: f64 = 1e10;
 
 pub(super) struct Hessian<'a> {
@@ -37,10 +37,14 @@ pub(super) struct Hessian<'a> {
     coupling: Vec<Vec<f64>>,
     /// AᵀWA for the leading positions.
     gram: Gram,
-    /// The order from which the Gram matrix is in single precision.
+    /// The columns in single precision.
+    rounded: Rounded,
+    /// The order from which products are in single precision.
     single_from: usize,
     /// The time that a Gram matrix would have saved so far.
     gram_credit: f64,
+    /// A Gram matrix is built at once if it pays within this many products.
+    expected_products: f64,
     image: Vec<f64>,
 }
 
@@ -56,8 +60,10 @@ impl<'a> Hessian<'a> {
             curvature,
             coupling: Vec::new(),
             gram: Gram::default(),
+            rounded: Rounded::default(),
             single_from: usize::MAX,
             gram_credit: 0.0,
+            expected_products: EXPECTED_PRODUCTS,
             image: vec![0.0; problem.null.eta.len()],
         }
     }
@@ -75,23 +81,30 @@ impl<'a> Hessian<'a> {
         }
     }
 
-    /// Returns to double precision for good. Returns whether the Gram matrix was in single.
+    /// Says about how many products the next model will take.
+    pub fn expect(&mut self, products: f64) {
+        self.expected_products = products.max(EXPECTED_PRODUCTS);
+    }
+
+    /// Returns to double precision for good. Returns whether any product was in single.
     pub fn sharpen(&mut self) -> bool {
         let was_single = self.is_single();
         if was_single {
-            (self.gram, self.single_from) = (Gram::default(), usize::MAX);
+            (self.gram, self.rounded) = Default::default();
+            self.single_from = usize::MAX;
         }
         was_single
     }
 
     pub fn is_single(&self) -> bool {
-        matches!(self.gram, Gram::Single(_))
+        matches!(self.gram, Gram::Single(_)) || !self.rounded.is_empty()
     }
 
     /// See [`Subset::revise`].
     pub fn revise(&mut self, keep: &[bool], added: &[usize]) {
         self.subset.revise(keep, added, self.problem.runtime);
         with_triangle!(&mut self.gram, triangle => triangle.retain(keep));
+        self.rounded.retain(keep);
         self.couple();
     }
 
@@ -161,7 +174,12 @@ impl<'a> Hessian<'a> {
             .entries
             .checked_div(self.subset.len())
             .unwrap_or(design.rows());
-        cost::pass(2 * each * size + 6 * self.image.len())
+        let width = if self.rounds_columns(size) { 1 } else { 2 };
+        cost::pass(width * each * size + 6 * self.image.len())
+    }
+
+    fn rounds_columns(&self, size: usize) -> bool {
+        self.precision(size) < 1.0 && self.subset.can_round(size)
     }
 
     /// One in double precision, and a half in single.
@@ -186,6 +204,11 @@ impl<'a> Hessian<'a> {
             .min(self.column_product_cost(size))
     }
 
+    /// The time of an iteration, if the working set had this size.
+    pub fn iteration_cost_at(&self, size: usize) -> f64 {
+        self.product_cost_at(size) + cost::prox(size)
+    }
+
     /// The time of [`Self::apply`].
     pub fn product_cost(&self) -> f64 {
         let size = self.subset.len();
@@ -196,11 +219,31 @@ impl<'a> Hessian<'a> {
         }
     }
 
-    /// The time of the rows from `known` on of a cross product of `size` groups.
-    fn cross_cost(&self, known: usize, size: usize, precision: f64) -> f64 {
+    /// The time of the arithmetic for the rows from `known` on of a cross product of `size` groups.
+    fn arithmetic_cost(&self, known: usize, size: usize, precision: f64) -> f64 {
         let pairs = (size * size - known * known) as f64 / 2.0;
         precision * cost::matrix_product(pairs * self.image.len() as f64)
-            + cost::pass(self.subset.entries + 3 * size * self.image.len())
+    }
+
+    /// The time of reading the columns for it, however few rows are new.
+    fn reading_cost(&self, size: usize) -> f64 {
+        let passes = if self.subset.is_copied() { 1 } else { 4 };
+        cost::pass(passes * self.subset.entries + 3 * size * self.image.len())
+    }
+
+    fn cross_cost(&self, known: usize, size: usize, precision: f64) -> f64 {
+        self.arithmetic_cost(known, size, precision) + self.reading_cost(size)
+    }
+
+    /// The time that a round takes apart from its iterations, on top of the pass over X.
+    pub fn round_cost(&self) -> f64 {
+        let grows_gram = self.has_gram() && self.subset.len() < self.problem.design.variables();
+        cost::pass(self.subset.entries)
+            + if grows_gram {
+                self.reading_cost(self.subset.len())
+            } else {
+                0.0
+            }
     }
 
     /// The time of growing the working set, with its Gram matrix if that would pay.
@@ -209,7 +252,7 @@ impl<'a> Hessian<'a> {
         let copying = 4.0 * (self.column_product_cost(size) - self.column_product_cost(known));
         copying
             + if wants_gram && size > known {
-                self.cross_cost(known, size, self.precision(size))
+                self.arithmetic_cost(known, size, self.precision(size))
             } else {
                 0.0
             }
@@ -229,7 +272,7 @@ impl<'a> Hessian<'a> {
         let saving_each = self.column_product_cost(size) - self.product_cost_at(size);
         self.gram_credit += saving + saving_each;
         let precision = self.precision(size);
-        if self.gram_credit + EXPECTED_PRODUCTS * saving_each
+        if self.gram_credit + self.expected_products * saving_each
             < self.cross_cost(known, size, precision)
         {
             return Ok(());
@@ -237,12 +280,7 @@ impl<'a> Hessian<'a> {
         if precision < 1.0 {
             self.gram.make_single();
         }
-        let singles: Vec<Member> = (0..size)
-            .map(|position| Member {
-                position,
-                sign: 1.0,
-            })
-            .collect();
+        let singles = Member::singles(0..size);
         let (groups, runtime): (Vec<_>, _) = (singles.chunks(1).collect(), self.problem.runtime);
         with_triangle!(&mut self.gram, triangle => {
             triangle.extend(&cross_product(&self.subset, &self.curvature, &groups, known, runtime)?);
@@ -258,9 +296,14 @@ impl<'a> Hessian<'a> {
         self.consider_gram(0.0)?;
         if self.has_gram() && self.gram_product_cost(v.len()) < self.column_product_cost(v.len()) {
             with_triangle!(&mut self.gram, triangle => triangle.apply(v, out));
+        } else if self.rounds_columns(v.len()) {
+            self.rounded.complete(&self.subset);
+            self.rounded.combine(v, &mut self.image, runtime);
+            self.curvature.apply(&mut self.image);
+            self.rounded.correlate(&self.image, out, runtime);
         } else {
             self.subset.combine(v, &mut self.image, runtime);
-            self.curvature.apply(0, &mut self.image);
+            self.curvature.apply(&mut self.image);
             self.subset.correlate(&self.image, out, runtime);
         }
         for (column, response) in self.coupling.iter().zip(self.free_response(v)) {
@@ -329,7 +372,7 @@ impl<'a> Hessian<'a> {
             self.subset
                 .combine(&direction, &mut self.image, self.problem.runtime);
             let mut weighted = self.image.clone();
-            self.curvature.apply(0, &mut weighted);
+            self.curvature.apply(&mut weighted);
             simd::dot(&self.image, &weighted)
         };
         let responses = self.coupling.iter().zip(self.free_response(&direction));

@@ -45,12 +45,7 @@ impl<'a> Information<'a> {
         }
         self.hessian.revise(&keep, &added);
         let positions = self.positions(variables).into_iter().flatten();
-        let singles: Vec<Member> = positions
-            .map(|position| Member {
-                position,
-                sign: 1.0,
-            })
-            .collect();
+        let singles = Member::singles(positions);
         let mut matrix = self
             .hessian
             .grouped(&singles.chunks(1).collect::<Vec<_>>())?;

@@ -21,6 +21,7 @@ mod refit;
 mod regularizer;
 mod restart;
 mod subproblem;
+mod trend;
 mod working_set;
 
 pub(crate) use empty_model::alpha_for_pull;
@@ -35,6 +36,8 @@ use crate::simd;
 use hessian::Hessian;
 use regularizer::{Criterion, Iterate, Penalizer};
 use subproblem::Pace;
+use trend::Trend;
+use working_set::Revision;
 
 /// Below this share of the null gradient, λ is lost in the gradient's rounding error and the
 /// duality gap cannot close.
@@ -44,11 +47,13 @@ const IDLE_ROUNDS: usize = 8;
 /// Continuation stops this far below α_max, where little more of the pattern changes.
 const LEAST_WAYPOINT: f64 = 1e-6;
 
-/// The size of working set from which its Gram matrix is in single precision, for L1 and otherwise.
+/// The size of working set from which products are in single precision, for L1 and otherwise.
 /// Rounding can decide which local minimiser is reached, so nonconvex fits wait longer.
-const SINGLE_FROM: (usize, usize) = (128, 1000);
+const SINGLE_FROM: (usize, usize) = (32, 1000);
 /// About how many iterations a working set takes.
 const TYPICAL_ITERATIONS: f64 = 100.0;
+/// Above this certificate, many variables will still enter and leave.
+const FAR_OFF: f64 = 0.05;
 /// A small problem aims at this share of its tolerance.
 const POLISH: f64 = 1e-4;
 /// A second start may take as many iterations as the first, or this many.
@@ -99,7 +104,11 @@ pub(crate) struct Solver<'a> {
     trial: Prediction,
     pace: Pace,
     newton: newton::State,
-    trend: working_set::Trend,
+    /// Of the gradient on all variables, and of the coefficients on the working set.
+    gradient_trend: Trend,
+    beta_trend: Trend,
+    /// Whether the next model is the first at its α.
+    is_opening: bool,
     /// The most promising ways out of the empty model, under a nonconvex penalty.
     rays: Vec<ray::Ray>,
     /// Whether some α had no minimiser. Then no smaller one has, though rounding may hide that.
@@ -140,10 +149,13 @@ impl<'a> Solver<'a> {
                 lipschitz,
                 step: lipschitz.recip(),
                 iterations_left: 0,
+                recent: 0.0,
                 directions: 0.0,
             },
             newton: newton::State::default(),
-            trend: working_set::Trend::default(),
+            gradient_trend: Trend::default(),
+            beta_trend: Trend::default(),
+            is_opening: false,
             rays: Vec::new(),
             separated: problem.covariates_separate(),
             alpha_max: 0.0,
@@ -175,7 +187,7 @@ impl<'a> Solver<'a> {
                 rough.max(tolerance),
             );
             self.separated = self.solve(waypoint, rough, 0.5 * rough)?.0 == Status::Separated;
-            self.trend.record(waypoint, &self.all.gradient);
+            self.gradient_trend.record(waypoint, &self.all.gradient);
         }
         self.pace.iterations_left += max_iter - max_iter / 2;
         self.finish(alpha, tolerance, max_iter)
@@ -185,7 +197,7 @@ impl<'a> Solver<'a> {
     /// descent from zero: the first is usually better on wide data, and either may be on tall.
     pub fn fit(mut self, alpha: f64, tolerance: f64, max_iter: usize) -> Result<Solution> {
         let continued = self.descend_to(alpha, tolerance, max_iter)?;
-        if self.is_convex() || continued.status != Status::Converged || alpha >= self.alpha_max {
+        if self.is_convex() || continued.status != Status::Converged || self.is_empty_at(alpha) {
             return Ok(continued);
         }
         let allowance = continued.iterations.max(LEAST_SECOND_TRY);
@@ -208,7 +220,7 @@ impl<'a> Solver<'a> {
         self.newton.polishes = is_small;
         let (status, certificate) = self.solve(alpha, tolerance, aim)?;
         self.separated |= status == Status::Separated;
-        self.trend.record(alpha, &self.all.gradient);
+        self.gradient_trend.record(alpha, &self.all.gradient);
         Ok(self.solution(status, certificate, max_iter - self.pace.iterations_left))
     }
 
@@ -234,18 +246,27 @@ impl<'a> Solver<'a> {
 
     /// The least ratio of one α to the last, and the tolerance of the fits on the way.
     fn continuation(&self) -> (f64, f64) {
-        match (self.is_convex(), self.passes_dominate()) {
-            (true, true) => (0.09, 1e-2),
-            (true, false) => (0.2, 1e-2),
-            (false, _) => (0.8, 1e-3),
+        if self.is_convex() {
+            (0.06, 0.03)
+        } else {
+            (0.8, 1e-3)
         }
     }
 
-    /// Whether a whole fit on the working set takes less time than one pass over X.
+    /// Whether a whole fit on the working set takes less time than a new round, with its pass over X.
     fn passes_dominate(&self) -> bool {
-        let size = 2 * self.at.beta.len().max(64);
-        let iteration = self.hessian.product_cost_at(size) + cost::prox(size);
-        cost::pass_over(&self.problem.design) > TYPICAL_ITERATIONS * iteration
+        !self.outlasts_round(2.0 * TYPICAL_ITERATIONS, 2 * self.at.beta.len().max(64))
+    }
+
+    /// Whether this many iterations on a working set of this size take longer than a new round.
+    fn outlasts_round(&self, iterations: f64, size: usize) -> bool {
+        iterations * self.hessian.iteration_cost_at(size)
+            > cost::pass_over(&self.problem.design) + self.step_cost()
+    }
+
+    /// Rounding in α_max must not decide whether steps are taken, since they steer later ones.
+    fn is_empty_at(&self, alpha: f64) -> bool {
+        alpha >= (1.0 - 1e-12) * self.alpha_max
     }
 
     fn is_convex(&self) -> bool {
@@ -257,12 +278,19 @@ impl<'a> Solver<'a> {
         self.at.penalty = self.penalizer.working().value(&self.at.beta);
     }
 
-    /// Working sets are solved to `aim`, which is below `tolerance`.
-    fn solve(&mut self, alpha: f64, tolerance: f64, aim: f64) -> Result<(Status, f64)> {
+    /// Leaves the last α for this one.
+    fn begin(&mut self, alpha: f64) {
+        self.beta_trend.record(self.penalizer.alpha, &self.at.beta);
+        self.is_opening = true;
         self.set_alpha(alpha);
         self.newton.begin();
+    }
+
+    /// Working sets are solved to `aim`, which is below `tolerance`.
+    fn solve(&mut self, alpha: f64, tolerance: f64, aim: f64) -> Result<(Status, f64)> {
+        self.begin(alpha);
         // Whether the last round solved a working set that lacked nothing.
-        let mut settled = alpha >= self.alpha_max;
+        let mut settled = self.is_empty_at(alpha);
         let (mut best_certificate, mut best_objective) = (f64::INFINITY, f64::INFINITY);
         let (mut round, mut idle) = (0, 0);
         // Every round takes an iteration or lowers the objective to the best on one of the rays.
@@ -275,7 +303,7 @@ impl<'a> Solver<'a> {
                 return Ok((Status::Separated, certificate));
             }
             // The gap of a warm start can be the square of its error, so one round is always run.
-            if certified && settled && (self.is_convex() || alpha >= self.alpha_max) {
+            if certified && settled && (self.is_convex() || self.is_empty_at(alpha)) {
                 return Ok((Status::Converged, certificate));
             }
             let revision = self.plan(self.outlook(round, idle));
@@ -306,18 +334,27 @@ impl<'a> Solver<'a> {
             } else if idle > IDLE_ROUNDS {
                 return Ok((Status::Stalled, certificate));
             }
-            // An exact answer is wasted on a working set that is known to be too small.
-            let rough = if revision.is_partial && !(round == 0 && self.passes_dominate()) {
-                0.1 * certificate.min(1.0)
-            } else {
-                0.0
-            };
+            let rough = self.enough_for(&revision, round, certificate);
             self.revise(&revision.keep, &revision.added);
             if idle > 0 && !self.is_convex() {
                 self.take_plain_step();
             }
             self.solve_working_set(rough.max(aim))?;
-            (round, settled) = (round + 1, !revision.is_partial);
+            (round, settled) = (round + 1, !revision.is_partial && rough <= aim);
+        }
+    }
+
+    /// The certificate at which a round may stop short. An exact answer is wasted on a working set
+    /// that is known to be too small, or that is cheap to revise while the solution is still far off.
+    fn enough_for(&self, revision: &Revision, round: usize, certificate: f64) -> f64 {
+        let revises_cheaply = !self.problem.is_small()
+            && self.outlasts_round(0.2 * self.pace.recent, revision.size());
+        if revision.is_partial && !(round == 0 && self.passes_dominate()) {
+            0.1 * certificate.min(1.0)
+        } else if certificate > FAR_OFF && revises_cheaply {
+            0.03 * certificate.min(1.0)
+        } else {
+            0.0
         }
     }
 

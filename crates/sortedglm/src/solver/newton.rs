@@ -14,7 +14,7 @@ use crate::simd;
 const SUFFICIENT_GAIN: f64 = 0.01;
 const MAX_DAMPING: f64 = 1e12;
 /// A Gram matrix with old weights is kept while each step cuts the certificate to this share.
-const FAST_CONTRACTION: f64 = 0.15;
+const FAST_CONTRACTION: f64 = 0.3;
 /// This many steps without a better certificate or objective mean that rounding has won.
 const IDLE_STEPS: usize = 4;
 /// Below this certificate the gradient has all but vanished, and η should no longer move.
@@ -70,6 +70,11 @@ impl Solver<'_> {
             return Ok(());
         }
         self.update_working_gradient();
+        // A ray, or a lower α, can leave the rows separated with no gradient left to show it.
+        if self.problem.loss.separates(self.prediction.loss) && self.drift() == Drift::Separating {
+            self.newton.separated = true;
+            return Ok(());
+        }
         let (mut certificate, mut idle) = (self.certify(Scope::WorkingSet), 0);
         let (mut best_certificate, mut best_objective) = (certificate, self.at.objective());
         let mut polishes = self.newton.polishes;
@@ -78,8 +83,10 @@ impl Solver<'_> {
             && self.newton.damping < MAX_DAMPING
         {
             self.refresh_weights();
-            // Far from the solution the model is not worth solving exactly.
-            let share = if self.is_convex() { 0.1 } else { 0.03 };
+            // Far from the solution the model is not worth solving exactly, unless that is cheap.
+            let is_cheap = !self.problem.is_small()
+                && 30.0 * self.hessian.iteration_cost_at(self.at.beta.len()) < self.step_cost();
+            let share = if is_cheap { 3e-4 } else { 0.05 };
             let model_tolerance = tolerance.max(share * certificate.min(1.0));
             let target = self.solve_model(model_tolerance)?;
             if target.beta == self.at.beta {
@@ -121,12 +128,20 @@ impl Solver<'_> {
         Ok(())
     }
 
+    /// The time of a Newton step, apart from solving its model.
+    pub(super) fn step_cost(&self) -> f64 {
+        let per_row = if self.problem.loss.is_quadratic() {
+            30
+        } else {
+            120
+        };
+        cost::pass(3 * self.hessian.subset.entries + per_row * self.prediction.eta.len())
+    }
+
     fn refresh_weights(&mut self) {
-        let step_cost =
-            cost::pass(4 * self.hessian.subset.entries + 60 * self.prediction.eta.len());
         let is_dear = !self.problem.is_small()
             && self.hessian.has_gram()
-            && self.hessian.gram_cost() > step_cost;
+            && self.hessian.gram_cost() > self.step_cost();
         if self.newton.stale && (self.newton.slow || !is_dear) {
             self.hessian.reweight(&self.prediction.curvature);
             self.newton.stale = false;
@@ -134,6 +149,9 @@ impl Solver<'_> {
     }
 
     pub(super) fn solve_model(&mut self, tolerance: f64) -> Result<Iterate> {
+        let is_opening = std::mem::take(&mut self.is_opening);
+        let (alpha, allowed) = (self.penalizer.alpha, self.pace.iterations_left);
+        self.hessian.expect(self.pace.recent);
         let mut subproblem = Subproblem {
             criterion: self.criterion(),
             is_eager: self.problem.is_small() && !self.is_convex(),
@@ -143,8 +161,11 @@ impl Solver<'_> {
             pace: &mut self.pace,
             at: self.at.clone(),
         };
-        subproblem.solve(tolerance)?;
-        Ok(subproblem.at)
+        let foreseen = is_opening.then(|| self.beta_trend.at(alpha)).flatten();
+        subproblem.solve(tolerance, foreseen)?;
+        let at = subproblem.at;
+        self.pace.recent = 0.5 * (self.pace.recent + (allowed - self.pace.iterations_left) as f64);
+        Ok(at)
     }
 
     /// Moves to `target`'s coefficients if the true objective there is at most `ceiling`. The

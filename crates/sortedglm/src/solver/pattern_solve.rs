@@ -60,7 +60,6 @@ impl Subproblem<'_, '_> {
                 concavity[cluster] = shape.run_curvature(t, run, levels) / self.damping;
             });
         }
-        let (mut next, mut spare) = (self.at.clone(), self.at.beta.clone());
         // Without the penalty's curvature the model lies above the objective: slower, but safe.
         let is_curved = concavity.iter().any(|&bend| bend != 0.0);
         for curved in [true, false].into_iter().skip(usize::from(!is_curved)) {
@@ -82,9 +81,7 @@ impl Subproblem<'_, '_> {
                 self.pace.directions =
                     0.5 * (self.pace.directions + (directions - 1) as f64 / size as f64);
                 let reached = walk.magnitudes();
-                pattern.expand(&reached, &mut next.beta);
-                next.penalty = self.regularizer.value(&next.beta);
-                self.evaluate(&mut next, &mut spare)?;
+                let next = self.with_magnitudes(&pattern, &reached)?;
                 if self.accepts(&next) {
                     self.at = next;
                     if is_curved && !curved {
@@ -101,17 +98,14 @@ impl Subproblem<'_, '_> {
     /// Near a saddle the safe model is far too stiff, so its step is doubled while that gains.
     /// Returns the time used.
     fn overshoot(&mut self, pattern: &Pattern, reached: &[f64]) -> Result<f64> {
-        let (mut magnitudes, mut spare) = (reached.to_vec(), self.at.beta.clone());
+        let mut magnitudes = reached.to_vec();
         let mut tries = 0;
         while tries < MAX_DOUBLINGS {
             tries += 1;
             simd::update(&mut magnitudes, &pattern.magnitudes, |now, start| {
                 (2.0 * now - start).max(0.0)
             });
-            let mut next = self.at.clone();
-            pattern.expand(&magnitudes, &mut next.beta);
-            next.penalty = self.regularizer.value(&next.beta);
-            self.evaluate(&mut next, &mut spare)?;
+            let next = self.with_magnitudes(pattern, &magnitudes)?;
             if next.objective() >= self.at.objective() - 1e-14 * self.at.size() {
                 break;
             }

@@ -12,6 +12,8 @@ const MAX_FREE_STEPS: usize = 100;
 const MAX_HALVINGS: usize = 60;
 /// The gradient left on unpenalised coefficients, relative to the residuals.
 const FREE_TOLERANCE: f64 = 1e-11;
+/// The square of a step this short is within that tolerance.
+const LINEAR_STEP: f64 = 1e-6;
 const SMALL_ENTRIES: usize = 20_000;
 
 /// The loss and its derivatives at one linear predictor.
@@ -149,10 +151,24 @@ impl<'a> Problem<'a> {
                 return;
             }
             self.free.factor(&prediction.curvature).solve(&mut step);
-            if !self.step_free(prediction, &step) {
+            if simd::max_magnitude(&step) <= LINEAR_STEP && !self.loss.is_quadratic() {
+                return self.nudge_free(prediction, &step);
+            } else if !self.step_free(prediction, &step) {
                 return;
             }
         }
+    }
+
+    /// Moves against a Newton step so short that the loss need not be evaluated again.
+    fn nudge_free(&self, prediction: &mut Prediction, step: &[f64]) {
+        let mut change = vec![0.0; prediction.eta.len()];
+        self.free.combine(-1.0, step, &mut change);
+        simd::add_scaled(&mut prediction.free, -1.0, step);
+        simd::add_scaled(&mut prediction.eta, 1.0, &change);
+        prediction.loss =
+            (prediction.loss + 0.5 * simd::dot(&prediction.residual, &change)).max(0.0);
+        prediction.curvature.apply(&mut change);
+        simd::add_scaled(&mut prediction.residual, 1.0, &change);
     }
 
     /// Moves against `step`, by as much of it as does not raise the loss.
@@ -179,7 +195,8 @@ impl<'a> Problem<'a> {
         false
     }
 
-    fn evaluate(&self, prediction: &mut Prediction) {
+    /// Fills in all that follows from `eta`.
+    pub fn evaluate(&self, prediction: &mut Prediction) {
         let Prediction {
             eta,
             residual,

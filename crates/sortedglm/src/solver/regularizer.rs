@@ -1,7 +1,7 @@
 //! The sorted penalty at one α, on all variables or on a working set, and the certificates.
 
 use crate::penalty::{Levels, Penalty};
-use crate::prox::{Prox, Ranking};
+use crate::prox::{Prox, Ranking, Reranking};
 use crate::simd;
 
 /// Coefficients, with the smooth part's gradient and both parts of the objective.
@@ -66,6 +66,7 @@ pub(super) struct Penalizer<'a> {
     spreads: &'a [f64],
     pub working_spreads: Vec<f64>,
     pub scratch: Scratch,
+    working_order: Reranking,
 }
 
 impl<'a> Penalizer<'a> {
@@ -77,6 +78,7 @@ impl<'a> Penalizer<'a> {
             spreads,
             working_spreads: Vec::new(),
             scratch: Scratch::default(),
+            working_order: Reranking::default(),
         }
     }
 
@@ -94,12 +96,15 @@ impl<'a> Penalizer<'a> {
     }
 
     pub fn working(&mut self) -> Regularizer<'_> {
-        Regularizer::new(
-            self.terms,
-            &self.levels,
-            &self.working_spreads,
-            &mut self.scratch,
-        )
+        Regularizer {
+            order: Some(&mut self.working_order),
+            ..Regularizer::new(
+                self.terms,
+                &self.levels,
+                &self.working_spreads,
+                &mut self.scratch,
+            )
+        }
     }
 }
 
@@ -111,6 +116,8 @@ pub(super) struct Regularizer<'a> {
     /// The root mean square of each variable's column.
     pub spreads: &'a [f64],
     pub scratch: &'a mut Scratch,
+    /// On a working set, the order changes little from one iteration to the next.
+    order: Option<&'a mut Reranking>,
 }
 
 /// The value, or zero if it points where a non-negative coefficient cannot go.
@@ -127,6 +134,7 @@ impl<'a> Regularizer<'a> {
             positive: terms.positive,
             spreads,
             scratch,
+            order: None,
         }
     }
 
@@ -155,7 +163,13 @@ impl<'a> Regularizer<'a> {
         simd::update(input, gradient, |beta, g| {
             feasible(beta - step * g, positive)
         });
-        prox.apply(input, &self.levels, self.penalty, step, out)
+        prox.apply(
+            (input, self.order.as_deref_mut()),
+            &self.levels,
+            self.penalty,
+            step,
+            out,
+        )
     }
 
     /// The certificate of `at`. `step` is for the fixed point, and `conjugate_gap` is the smooth
@@ -200,7 +214,11 @@ impl<'a> Regularizer<'a> {
             gradient
         };
         let (mut pull, mut level, mut excess) = (0.0, 0.0, 1.0);
-        for (entry, lam) in ranking.head(pulls, 0, |rank| lam[rank]).iter().zip(lam) {
+        let head = match &mut self.order {
+            Some(order) => order.head(pulls, ranking, |rank| lam[rank]),
+            None => ranking.head(pulls, 0, |rank| lam[rank]),
+        };
+        for (entry, lam) in head.iter().zip(lam) {
             pull += entry.magnitude();
             level += lam;
             if pull > excess * level {

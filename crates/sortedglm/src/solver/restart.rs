@@ -3,7 +3,7 @@
 use super::jumps::{Parabola, best_single};
 use super::ray::Ray;
 use super::regularizer::feasible;
-use super::working_set::Trend;
+use super::trend::Trend;
 use super::{Pattern, Solver};
 use crate::design::Member;
 
@@ -58,7 +58,8 @@ impl Solver<'_> {
         self.at.beta.fill(0.0);
         (self.at.smooth, self.at.penalty) = (self.problem.null.loss, 0.0);
         self.prediction.clone_from(&self.problem.null);
-        (self.all_is_current, self.trend) = (false, Trend::default());
+        self.all_is_current = false;
+        (self.gradient_trend, self.beta_trend) = (Trend::default(), Trend::default());
         self.newton.outdate_weights();
     }
 

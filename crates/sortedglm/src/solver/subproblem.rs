@@ -1,8 +1,8 @@
 //! Minimises a quadratic model plus the sorted penalty on the working set.
 //!
-//! Accelerated proximal gradient finds which coefficients tie. Whenever it has used as much time
-//! as a Newton solve on that pattern would take, one is run, so neither method can waste more
-//! than about half the time. Nonconvex fits then try jumps that no short step would make.
+//! Accelerated proximal gradient finds which coefficients tie. Whenever it has used twice the time
+//! that a Newton solve on that pattern would take, one is run, so neither method can waste more
+//! than a fixed share of the time. Nonconvex fits then try jumps that no short step would make.
 
 use super::cost;
 use super::hessian::Hessian;
@@ -12,7 +12,7 @@ use crate::Penalty;
 use crate::error::Result;
 use crate::simd;
 
-const STEP_GROWTH: f64 = 1.05;
+const STEP_GROWTH: f64 = 1.07;
 /// The longest step, in units of the safe one.
 const STEP_CEILING: f64 = 1e4;
 /// A move is tiny below this share of the coefficients.
@@ -21,9 +21,11 @@ const ITERATIONS_PER_CHECK: usize = 4;
 /// This many checks without a better certificate or objective mean that rounding has won.
 const IDLE_CHECKS: usize = 25;
 /// A descent opens with a pattern solve if that costs no more than this many iterations.
-const OPENING_ITERATIONS: f64 = 20.0;
+const OPENING_ITERATIONS: f64 = 4.0;
 /// A pattern solve that takes this many nanoseconds is always worth its exact answer.
-const CHEAP: f64 = 10_000.0;
+const CHEAP: f64 = 5000.0;
+/// A trend is followed for this share of the way, since it also magnifies the last fits' errors.
+const TRUST: f64 = 0.75;
 const EAGER_CLUSTERS: usize = 100;
 
 /// What proximal gradient carries from one subproblem to the next.
@@ -34,6 +36,8 @@ pub(super) struct Pace {
     pub lipschitz: f64,
     pub step: f64,
     pub iterations_left: usize,
+    /// About how many iterations the last few models took.
+    pub recent: f64,
     /// About how many directions a pattern solve follows, per cluster.
     pub directions: f64,
 }
@@ -71,14 +75,14 @@ struct Momentum {
 }
 
 impl Subproblem<'_, '_> {
-    /// Stops early if the pace has no iterations left.
-    pub fn solve(&mut self, tolerance: f64) -> Result<()> {
-        self.descend(tolerance)?;
+    /// Stops early if the pace has no iterations left. `foreseen` is a guess at the solution.
+    pub fn solve(&mut self, tolerance: f64, foreseen: Option<&[f64]>) -> Result<()> {
+        self.descend(tolerance, foreseen)?;
         while self.regularizer.penalty != Penalty::L1
             && self.pace.iterations_left > 0
             && self.jump()?
         {
-            self.descend(tolerance)?;
+            self.descend(tolerance, None)?;
         }
         Ok(())
     }
@@ -108,7 +112,30 @@ impl Subproblem<'_, '_> {
             .allowed((self.damping * self.pace.lipschitz).recip())
     }
 
-    fn descend(&mut self, tolerance: f64) -> Result<()> {
+    /// Moves each cluster towards its members' mean in `foreseen`, if that is better.
+    fn follow_trend(&mut self, pattern: &Pattern, foreseen: &[f64]) -> Result<()> {
+        let mut magnitudes = pattern.totals(foreseen);
+        for (cluster, (total, now)) in magnitudes.iter_mut().zip(&pattern.magnitudes).enumerate() {
+            let mean = *total / pattern.ranks(cluster).len() as f64;
+            *total = (now + TRUST * (mean - now)).max(0.0);
+        }
+        let next = self.with_magnitudes(pattern, &magnitudes)?;
+        if next.objective() < self.at.objective() {
+            self.at = next;
+        }
+        Ok(())
+    }
+
+    /// The current point, with other values for its clusters.
+    pub fn with_magnitudes(&mut self, pattern: &Pattern, magnitudes: &[f64]) -> Result<Iterate> {
+        let (mut next, mut spare) = (self.at.clone(), self.at.beta.clone());
+        pattern.expand(magnitudes, &mut next.beta);
+        next.penalty = self.regularizer.value(&next.beta);
+        self.evaluate(&mut next, &mut spare)?;
+        Ok(next)
+    }
+
+    fn descend(&mut self, tolerance: f64, foreseen: Option<&[f64]>) -> Result<()> {
         let mut momentum = Momentum {
             ahead: self.at.clone(),
             next: self.at.clone(),
@@ -119,9 +146,11 @@ impl Subproblem<'_, '_> {
         let (mut credit, mut idle, mut first_check) = (0.0, 0, None);
         let (mut best_certificate, mut best_objective) = (f64::INFINITY, self.at.objective());
         // After a change of α, most of the way to the new solution lies within the old pattern.
-        let clusters = Pattern::of(&self.at.beta, &mut self.regularizer.scratch.ranking).len();
-        if self.price(clusters) <= OPENING_ITERATIONS * self.iteration_cost() {
+        let pattern = Pattern::of(&self.at.beta, &mut self.regularizer.scratch.ranking);
+        if self.price(pattern.len()) <= OPENING_ITERATIONS * self.iteration_cost() {
             self.solve_pattern()?;
+        } else if let Some(foreseen) = foreseen {
+            self.follow_trend(&pattern, foreseen)?;
         }
         while self.pace.iterations_left > 0 && idle < IDLE_CHECKS {
             for _ in 0..ITERATIONS_PER_CHECK.min(self.pace.iterations_left) {
@@ -142,7 +171,7 @@ impl Subproblem<'_, '_> {
                 let share = (certificate / tolerance).ln()
                     / (first / certificate.min(best_certificate)).max(1.0).ln();
                 let spent = (before - self.pace.iterations_left) as f64 * self.iteration_cost();
-                price <= credit && (spent == 0.0 || price <= 2.0 * share * spent)
+                price <= 0.5 * credit && (spent == 0.0 || price <= 2.0 * share * spent)
             };
             if price == 0.0 || is_worthwhile {
                 let (moved, spent) = self.solve_pattern()?;
@@ -239,7 +268,7 @@ impl Subproblem<'_, '_> {
             return Ok(());
         }
         *since_restart = if turned_back { 1 } else { *since_restart + 1 };
-        let weight = (*since_restart as f64 - 1.0) / (*since_restart as f64 + 2.0);
+        let weight = 1.0 - (*since_restart as f64).recip();
         std::mem::swap(&mut self.at, next);
         std::mem::swap(ahead, next);
         simd::update(&mut ahead.beta, &self.at.beta, |old, new| {

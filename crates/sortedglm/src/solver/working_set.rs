@@ -1,49 +1,21 @@
 //! Chooses the variables to solve on.
 
-use super::Solver;
 use super::jumps::{best_single, zero_pulls};
+use super::{Solver, TYPICAL_ITERATIONS};
 use crate::penalty::{Shape, with_shape};
-use crate::simd;
 
-/// Zero variables taken beyond those that look likely to enter.
-const SPARE: usize = 16;
+/// Zero variables taken beyond those that look likely to enter: this many, and one for so many nonzeros.
+const SPARE: (usize, usize) = (8, 20);
 /// The [`Outlook::margin`] for a single α.
-const MARGIN: f64 = 0.99;
-/// The trend is trusted for this many of its own steps.
-const MAX_REACH: f64 = 12.0;
-/// A round may always add this many. Beyond that the set at most doubles.
-const LEAST_GROWTH: usize = 64;
+const MARGIN: f64 = 0.995;
+/// A round may always add this many. Beyond that the set grows by half, or doubles if rounds are dear.
+const LEAST_GROWTH: usize = 40;
 /// After this many rounds at one α the set only grows, so it cannot cycle.
-const PRUNING_ROUNDS: usize = 4;
-
-/// The gradient at the last two solutions. It is piecewise linear in α for SLOPE, so the line through
-/// them tells far better than either which variables will enter next.
-#[derive(Default)]
-pub(super) struct Trend {
-    /// Values of α with their gradients. The second is the later.
-    known: [(Option<f64>, Vec<f64>); 2],
-    foreseen: Vec<f64>,
-}
-
-impl Trend {
-    pub fn record(&mut self, alpha: f64, gradient: &[f64]) {
-        self.known.swap(0, 1);
-        self.known[1].0 = Some(alpha);
-        gradient.clone_into(&mut self.known[1].1);
-    }
-
-    fn gradient_at(&mut self, alpha: f64) -> Option<&[f64]> {
-        let [(earlier, before), (later, after)] = &self.known;
-        let reach = ((*later)? - alpha) / ((*earlier)? - (*later)?);
-        (-1.0..MAX_REACH).contains(&reach).then(|| {
-            self.foreseen.clone_from(before);
-            simd::update(&mut self.foreseen, after, |before, after| {
-                after + reach * (after - before)
-            });
-            &self.foreseen[..]
-        })
-    }
-}
+const PRUNING_ROUNDS: usize = 16;
+/// Pruning drops at least this many variables, and one in so many.
+const LEAST_PRUNED: (usize, usize) = (8, 16);
+/// About this share of the dropped variables will come back, within this many models.
+const RETURNS: (f64, f64) = (0.3, 8.0);
 
 /// How generously to revise the working set.
 #[derive(Clone, Copy)]
@@ -52,9 +24,9 @@ pub(super) struct Outlook {
     pub foresees: bool,
     /// A variable looks likely to enter if it would with the thresholds cut to this share.
     pub margin: f64,
-    /// Zero variables to take beyond those.
-    pub spare: usize,
-    /// Whether the set may at most double. If not, one with half of the variables gets them all.
+    /// How many times the usual spare variables to take beyond those.
+    pub widening: usize,
+    /// Whether growth is limited. If not, a set with a third of the variables gets them all.
     pub is_limited: bool,
     pub may_prune: bool,
 }
@@ -69,30 +41,54 @@ pub(super) struct Revision {
     pub is_partial: bool,
 }
 
+impl Revision {
+    pub fn kept(&self) -> usize {
+        self.keep.iter().filter(|&&keep| keep).count()
+    }
+
+    pub fn size(&self) -> usize {
+        self.kept() + self.added.len()
+    }
+}
+
 impl Solver<'_> {
     /// For a round of solving one α.
     pub(super) fn outlook(&self, round: usize, idle_rounds: usize) -> Outlook {
         Outlook {
             foresees: round == 0,
             margin: MARGIN,
-            spare: SPARE << (2 * idle_rounds),
+            widening: 1 << (2 * idle_rounds),
             is_limited: true,
             may_prune: round < PRUNING_ROUNDS,
         }
     }
 
+    /// Whether dropping all but `kept` variables saves more than bringing some back would cost.
+    /// Only least squares keeps its Gram matrix for long.
+    fn is_worth_pruning(&self, kept: usize) -> bool {
+        let (hessian, size) = (&self.hessian, self.at.beta.len());
+        let iterations = TYPICAL_ITERATIONS.max(RETURNS.1 * self.pace.recent);
+        let saving =
+            iterations * (hessian.iteration_cost_at(size) - hessian.iteration_cost_at(kept));
+        size - kept > LEAST_PRUNED.0.max(size / LEAST_PRUNED.1)
+            && (!self.problem.loss.is_quadratic()
+                || self.problem.is_small()
+                || saving > RETURNS.0 * hessian.extension_cost(kept, size))
+    }
+
     /// Ranks the zero variables by their gradients. With s nonzeros, those up to the peak of
     /// `Σⱼ (|g|₍ⱼ₎ − thresholdₛ₊ⱼ)` could enter, even if only as one large cluster.
     pub(super) fn plan(&mut self, outlook: Outlook) -> Revision {
-        let Outlook { margin, spare, .. } = outlook;
+        let (margin, passes_dominate) = (outlook.margin, self.passes_dominate());
         let (hessian, variables) = (&self.hessian, &self.hessian.subset.variables);
         let nonzeros = self.at.beta.iter().filter(|&&beta| beta != 0.0).count();
+        let spare = outlook.widening * (SPARE.0 + nonzeros / SPARE.1);
         let mut pulls = std::mem::take(&mut self.penalizer.scratch.pulls);
         let alpha = self.penalizer.alpha;
         let regularizer = self.penalizer.everywhere();
         let foresight = outlook
             .foresees
-            .then(|| self.trend.gradient_at(alpha))
+            .then(|| self.gradient_trend.at(alpha))
             .flatten();
         zero_pulls(
             &self.all.beta,
@@ -114,8 +110,10 @@ impl Solver<'_> {
             .max(f64::MIN_POSITIVE)
             .recip();
         let (penalty, lam) = (regularizer.penalty, &regularizer.levels.lam[nonzeros..]);
-        let threshold =
-            |rank: usize| with_shape!(penalty, shape => shape.zero_below(lam[rank], step)) / step;
+        let threshold = |rank: usize| {
+            with_shape!(penalty, shape => shape.zero_below(lam[rank.min(lam.len() - 1)], step))
+                / step
+        };
 
         // Without copies, any addition reads the whole set from X again, so additions come in bulk.
         let bulk = if hessian.subset.is_copied() || !outlook.is_limited {
@@ -123,10 +121,11 @@ impl Solver<'_> {
         } else {
             (variables.len() / 8).min(self.problem.design.rows() / 8)
         };
+        let pulled = if lam.is_empty() { &[][..] } else { &pulls };
         let ranked = regularizer
             .scratch
             .ranking
-            .head(&pulls, spare + bulk, |rank| margin * threshold(rank));
+            .head(pulled, spare + bulk, |rank| margin * threshold(rank));
         let [mut violators, mut likely] = [(0, 0.0); 2];
         for (rank, entry) in ranked.iter().enumerate() {
             let threshold = threshold(rank);
@@ -153,9 +152,10 @@ impl Solver<'_> {
         };
         let wanted = likely.0.max(violators.0 + spare) + bulk;
         let is_missing = |entry: &crate::prox::Entry| position(entry.index as usize).is_none();
-        let adds = bulk == 0 || spare > SPARE || ranked[..violators.0].iter().any(is_missing);
+        let adds =
+            bulk == 0 || outlook.widening > 1 || ranked[..violators.0].iter().any(is_missing);
         let room = if outlook.is_limited {
-            variables.len().max(LEAST_GROWTH)
+            (variables.len() / if passes_dominate { 1 } else { 2 }).max(LEAST_GROWTH)
         } else {
             usize::MAX
         };
@@ -190,7 +190,7 @@ impl Solver<'_> {
             }
         }
         let all = self.all.beta.len();
-        let takes_all = !outlook.is_limited && 2 * (variables.len() + revision.added.len()) > all;
+        let takes_all = !outlook.is_limited && 3 * (variables.len() + revision.added.len()) > all;
         if takes_all {
             revision.added = (0..all)
                 .filter(|&variable| position(variable).is_none())
@@ -199,10 +199,11 @@ impl Solver<'_> {
         revision.added.sort_unstable();
         revision.added.dedup();
 
-        // A dropped variable may have to be fetched again, so pruning waits until it is worthwhile.
-        let unused = revision.keep.iter().filter(|&&keep| !keep).count();
-        let worthwhile = unused > LEAST_GROWTH / 2 && 4 * unused > variables.len();
-        if !worthwhile || takes_all || revision.is_partial || nonzeros == 0 || !outlook.may_prune {
+        if takes_all
+            || nonzeros == 0
+            || !outlook.may_prune
+            || !self.is_worth_pruning(revision.kept())
+        {
             revision.keep.fill(true);
         }
         self.penalizer.scratch.pulls = pulls;
@@ -216,6 +217,7 @@ impl Solver<'_> {
         }
         self.hessian.revise(keep, added);
         let variables = &self.hessian.subset.variables;
+        self.beta_trend.revise(keep, variables.len());
         let pick = |values: &[f64]| variables.iter().map(|&variable| values[variable]).collect();
         self.at.beta = pick(&self.all.beta);
         self.at.gradient = pick(&self.all.gradient);

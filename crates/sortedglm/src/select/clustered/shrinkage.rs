@@ -6,15 +6,15 @@ use crate::design::{Design, map_fits};
 use crate::error::{Error, Result};
 use crate::model::Setup;
 use crate::select::cross_validation::weights_of;
-use crate::solver::{Solution, Solver, Terms};
-use crate::{Data, Family, Fit, Fold, Penalty, Runtime, simd};
+use crate::solver::{Solution, Solver};
+use crate::{Data, Family, Fit, Fold, Runtime, simd};
 
 /// The ratio of one α to the last, and enough of them to reach 1e-4 of α_max.
 const STRIDE: f64 = 0.85;
 const MAX_STEPS: usize = 57;
-/// The path ends when the generalised cross-validation score, in units of deviance, is this far above its best, or the fit all but perfect.
+/// The path ends when the generalised cross-validation score, in units of deviance, is this far
+/// above its best, or when it has used this share of the degrees of freedom.
 const OVERFITTED: f64 = 60.0;
-const SATURATED_DEVIANCE: f64 = 1e-3;
 const SATURATED_SHARE: f64 = 0.9;
 /// Held-out deviances need no more accuracy than this.
 const FOLD_TOLERANCE: f64 = 1e-4;
@@ -71,12 +71,7 @@ pub(super) fn follow_lasso(
     tolerance: f64,
     mut visit: impl FnMut(Solution) -> bool,
 ) -> Result<()> {
-    let lasso = Terms {
-        penalty: Penalty::L1,
-        lam: vec![1.0; setup.terms.lam.len()],
-        ridge: 0.0,
-        positive: false,
-    };
+    let lasso = setup.lasso();
     let mut solver = Solver::new(&setup.problem, &lasso);
     solver.follow(
         &alphas(solver.alpha_max),
@@ -132,7 +127,7 @@ fn grid(setup: &Setup) -> Result<(Vec<f64>, f64)> {
             2.0 * loss / (1.0 - share).powi(2)
         });
         score < best + OVERFITTED
-            && loss > SATURATED_DEVIANCE * problem.null.loss
+            && !setup.is_all_but_perfect(&solution)
             && degrees < SATURATED_SHARE * equations
     })?;
     Ok((
@@ -238,20 +233,13 @@ impl ClusteredModel {
         let paths = self.on_folds(data, folds, runtime, |setup, index| {
             let weights = weights_of(data, "the test set", &folds[index].test)?;
             let total = simd::sum(&weights);
-            let held_out = self
-                .family
-                .loss(data.y.iter().map(|y| y - setup.y_shift).collect(), weights);
-            let mut path = Vec::new();
+            let (mut held_out, mut path) = (setup.deviance_on(data.y, &weights), Vec::new());
             follow_lasso(
                 setup,
                 |_| alphas.clone(),
                 FOLD_TOLERANCE,
                 |solution| {
-                    let loss = simd::dot(
-                        held_out.weights(),
-                        &held_out.by_row(&solution.prediction.eta),
-                    );
-                    path.push((setup.report(&solution), (total, 2.0 * loss / total)));
+                    path.push((setup.report(&solution), (total, held_out(&solution))));
                     true
                 },
             )?;
