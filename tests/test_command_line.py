@@ -191,7 +191,41 @@ def test_mistakes_get_a_message(table, flags, code, message, tmp_path):
 def test_demo_writes_a_report(tmp_path):
     assert "+BMI" in run("demo", "--report", "report.html").stdout
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert all(part in page for part in ("Baseline", "Stability", "Path", "log triglycerides"))
+    parts = "Baseline", "Stability", "Path", "Cross-validation", "log triglycerides"
+    assert all(part in page for part in parts)
+
+
+def test_the_number_of_threads_changes_nothing(table):
+    assert fit(table, "--jobs", 1) == fit(table, "--jobs", 4)
+
+
+def test_codes_and_dates_are_not_taken_for_amounts(table):
+    table["ward"] = np.resize(["01", "02", "10"], 150)
+    table["y"] += 5 * (table.ward == "02")
+    table["visit date"], table["endDate"] = (
+        45_000 + np.arange(150) % 70,
+        20240131.0 - table.index % 9,
+    )
+    table["candidates"], table["share"] = (
+        45_000 + np.arange(150) % 70,
+        np.resize(["01.5", "2"], 150),
+    )
+    found = fit(table, "--out", "model.json")
+    assert found["set_aside"] == {"visit date": "date", "endDate": "date"}
+    assert "Took for codes, as they have leading zeros: ward." in found["notes"]
+    assert "ward=02" in [term["feature"] for term in found["coefficients"]]
+    # A spreadsheet drops the zeros when it saves the file again.
+    assert predict(table).equals(predict(table.astype({"ward": int})))
+    assert fit(table, "--numeric", "ward")["features"] == found["features"] - 1
+
+
+def test_missing_levels_are_counted(table):
+    table.loc[:6, "kind"] = "NA"
+    assert "Missing values, such as NA, are a level: kind (7)." in fit(table)["notes"]
+
+
+def test_predict_says_when_its_files_are_swapped():
+    assert "model comes first" in run("predict", "new.csv", "model.json", code=1).stderr
 
 
 def test_help_imports_nothing_slow(monkeypatch):

@@ -131,8 +131,8 @@ def test_a_cross_validated_fit_of_three_classes():
         "Why this model",
         "Clusters",
         "Coefficients",
-        "Cross-validation",
         "Path",
+        "Cross-validation",
     ]
     assert "within one standard error" in page.texts("p")[0]
     expected = pd.DataFrame(model.coef_, model.classes_, X.columns).assign(

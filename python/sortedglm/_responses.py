@@ -58,9 +58,11 @@ class Classifier(ClassifierMixin, SortedModel):
         elif labels.dtype.kind == "U" and isinstance(y, (list, tuple)):
             # Among strings, NumPy turns NaN into the label "nan".
             _require_labels(np.array(y, dtype=object).ravel())
-        if not _are_few_whole_numbers(labels):
+        if labels.dtype.kind not in "biuf":
             check_classification_targets(labels)
         self.classes_ = np.unique(labels)
+        if labels.dtype.kind in "biuf" and not _are_few_whole_numbers(self.classes_, len(labels)):
+            check_classification_targets(labels)
         codes = np.searchsorted(self.classes_, labels)
         count = len(self.classes_)
         self._family = ("multinomial", count) if count > 2 else ("binomial", 1)
@@ -109,12 +111,9 @@ class Classifier(ClassifierMixin, SortedModel):
         return float(accuracy_score(y, labels, sample_weight=sample_weight))
 
 
-def _are_few_whole_numbers(labels: Any) -> bool:
+def _are_few_whole_numbers(classes: Any, rows: int) -> bool:
     """Those need none of scikit-learn's checks, which take longer than a small fit."""
-    if labels.dtype.kind not in "biuf" or not len(labels):
-        return False
-    span = float(labels.max()) - float(labels.min())
-    return span < len(labels) // 2 and (labels.dtype.kind != "f" or not (labels % 1).any())
+    return 0 < len(classes) <= rows // 2 and not any(label % 1 for label in classes.tolist())
 
 
 def _require_labels(labels: Any) -> None:

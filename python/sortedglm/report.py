@@ -37,6 +37,7 @@ def render_report(
     facts: Sequence[tuple[str, str]] = (),
     notes: Sequence[str] = (),
     path: Path | None = None,
+    validated: Any = None,
     stability: Stability | None = None,
 ) -> str:
     """A page that shows a fit, and needs no network or script. Save it as UTF-8.
@@ -50,7 +51,9 @@ def render_report(
     notes : strings
         How the data were prepared.
     path : Path, optional
-        To plot. By default a cross-validated estimator's own.
+        To plot. By default that of `validated`.
+    validated : a fitted cross-validated estimator, optional
+        Whose curve to plot. By default `model`, if it is one.
     stability : Stability, optional
         From ``model.stability``.
 
@@ -72,14 +75,17 @@ def render_report(
         raise ValueError("facts must be a list of (label, value) pairs")
     if stability is not None and getattr(stability, "clusters", None) != model.clusters_:
         raise ValueError("stability must be the result of this model's stability method")
-    path = getattr(model, "path_", None) if path is None else path
+    if validated is not None and not hasattr(validated, "cv_results_"):
+        raise ValueError("validated must be a fitted SortedRegressorCV or SortedClassifierCV")
+    validated = model if validated is None else validated
+    path = getattr(validated, "path_", None) if path is None else path
     sections = {
         "Why this model": [tag("p", _reason(model)), *_warnings(model)],
         "Clusters": _clusters(model, stability),
         "Stability": _stability(stability),
         "Coefficients": _coefficients(model, stability),
-        "Cross-validation": _cross_validation(model),
         "Path": _path(model, path),
+        "Cross-validation": _cross_validation(model, validated),
         "Preparation of the data": [tag("ul", *(tag("li", n) for n in notes))] if notes else [],
     }
     body = [tag("h1", title)]
@@ -218,10 +224,15 @@ def _predictor(model: Any) -> str:
     return f"the log-odds of “{model.classes_[-1]}”"
 
 
-def _cross_validation(model: Any) -> Iterator[Markup]:
-    if hasattr(model, "cv_results_"):
+def _cross_validation(model: Any, validated: Any) -> Iterator[Markup]:
+    if hasattr(validated, "cv_results_"):
         caption = "The mean over the held-out folds, with a band of one standard error."
-        yield figure(lambda ax: plot_cv(model, ax), (WIDTH, HEIGHT), caption)
+        if validated is not model:
+            caption += (
+                " This is for comparison: it scores the penalised fits of the path, and marks the "
+                "one that cross-validation would choose. The model above was not chosen by it."
+            )
+        yield figure(lambda ax: plot_cv(validated, ax), (WIDTH, HEIGHT), caption)
 
 
 def _path(model: Any, path: Path | None) -> Iterator[Markup]:

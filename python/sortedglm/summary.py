@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ._wording import counted
-from .clusters import TABLE_WIDTH, Clusters
+from .clusters import TABLE_WIDTH, Clusters, readable
 
 SCALES = {"units": "per unit of each feature", "sd": "per standard deviation of each feature"}
 _LARGEST_ODDS = 10**6
@@ -102,8 +102,9 @@ class Summary:
         unshrunk, shrunk, error = self.held_out
         verdict = "predicts" if self.structure == "shrunk" else "does not predict"
         return (
-            f"Shrinkage {verdict} clearly better: the held-out deviance is {shrunk:.4g} with it "
-            f"and {unshrunk:.4g} without (the difference has a standard error of {error:.2g})."
+            f"Shrinkage {verdict} clearly better: the held-out deviance is {readable(shrunk)} with "
+            f"it and {readable(unshrunk)} without (the difference has a standard error of "
+            f"{readable(error, 2)})."
         )
 
     def _on_noise(self) -> str:

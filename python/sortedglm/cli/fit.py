@@ -3,26 +3,32 @@
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from .._folds import Folds
 from .._writing import write_atomically
 from ..saving import save, to_json
+from ..tables.encoding import width
 from ..tables.errors import Remedy, TableError, quoted
 from ..tables.files import read_table
+from ..tables.kinds import Kinds
 from ..tables.names import Names
 from ..tables.options import ReadOptions
 from ..tables.preparation import Preparation
 from ..tables.table import Table
 from .findings import Findings
-from .held_out import plan_folds, score_folds
+from .held_out import HeldOutScores, fold_losses, plan_folds, score_folds
 from .modelling import Recipe, resample, trace_path
-from .problem import Problem, pose
+from .problem import Problem, Response, pose
 from .requests import Estimation, Outputs, Roles
 from .terminal import collecting_warnings, printable, progress, tell
+from .together import share_cores, started
 
 _FEWEST_ROWS = 3
 
@@ -84,28 +90,15 @@ def _run(
             raise TableError(f"A fit needs at least {_FEWEST_ROWS} rows, but there are {rows}")
         _forget_roles(preparation, problem)
         kinds = preparation._fit(problem.features)
-        recipe = Recipe(estimation, problem.family, _covariates(roles.covariates, preparation))
+        covariates = _covariates(roles.covariates, preparation)
         folds = plan_folds(response, len(preparation.columns_), estimation.folds, estimation.seed)
+        if estimation.folds and not folds:
+            warnings.warn("There are too few rows or groups to hold any out.", stacklevel=1)
         steps = 1 + len(folds) + bool(outputs.report)
-        show("Fitting", 0, steps)
-        model = recipe.fit(preparation, preparation._encode(kinds.columns, rows), response)
-        held_out = None
-        try:
-            if folds:
-                held_out = score_folds(
-                    recipe,
-                    preparation,
-                    kinds,
-                    response,
-                    folds,
-                    lambda done: show("Scoring", 1 + done, steps),
-                )
-            elif estimation.folds:
-                warnings.warn("There are too few rows or groups to hold any out.", stacklevel=1)
-        except ValueError as error:
-            warnings.warn(
-                f"There is no held-out score, as a fold cannot be fitted: {error}", stacklevel=1
-            )
+        recipe = Recipe(estimation, problem.family, covariates)
+        model, held_out = _fit_and_score(
+            recipe, preparation, kinds, response, folds, lambda step, done: show(step, done, steps)
+        )
         findings = Findings(
             source, problem, preparation, model, held_out, problem.notes + preparation.notes_
         )
@@ -115,7 +108,7 @@ def _run(
             save(pipeline, outputs.out)
         if outputs.report:
             show("Reporting", steps - 1, steps)
-            page = _report(findings, preparation._encode(kinds.columns, rows), warned())
+            page = _report(findings, recipe, preparation._encode(kinds.columns, rows), warned())
             write_atomically(outputs.report, [page])
     print(to_json(findings.document(warned())) if outputs.json else printable(findings.text()))
     for message in warned():
@@ -123,6 +116,37 @@ def _run(
     for label, path in (("Model", outputs.out), ("Report", outputs.report)):
         if path:
             tell(label, str(path))
+
+
+def _fit_and_score(
+    recipe: Recipe,
+    preparation: Preparation,
+    kinds: Kinds,
+    response: Response,
+    folds: Folds,
+    show: Callable[[str, int], None],
+) -> tuple[Any, HeldOutScores | None]:
+    rows, jobs = len(response.y), recipe.estimation.jobs
+    values = rows * sum(map(width, preparation.columns_))
+    workers, threads = share_cores(jobs, 1 + len(folds), values)
+    each = replace(recipe, estimation=replace(recipe.estimation, jobs=threads))
+    tasks: list[Callable[[], Any]] = [
+        lambda: each.fit(preparation, preparation._encode(kinds.columns, rows), response),
+        *(partial(fold_losses, each, preparation, kinds, response, *fold) for fold in folds),
+    ]
+    with started(tasks, workers) as (whole, *by_fold):
+        show("Fitting", 0)
+        model, losses = whole().set_params(n_jobs=jobs), []
+        try:
+            for done, result in enumerate(by_fold, 1):
+                show("Scoring", done)
+                losses.append(result())
+        except ValueError as error:
+            warnings.warn(
+                f"There is no held-out score, as a fold cannot be fitted: {error}", stacklevel=1
+            )
+            return model, None
+    return model, score_folds(recipe.family, response, folds, losses) if folds else None
 
 
 def _forget_roles(preparation: Preparation, problem: Problem) -> None:
@@ -152,15 +176,17 @@ def _covariates(patterns: Sequence[str], preparation: Preparation) -> set[str]:
     return set(names)
 
 
-def _report(findings: Findings, X: Any, warned: list[str]) -> str:
+def _report(findings: Findings, recipe: Recipe, X: Any, warned: list[str]) -> str:
     from ..report import render_report
 
     model, response = findings.model, findings.problem.response
+    validated = recipe.validate_path(model, X, response)
     return render_report(
         model,
         title=f"What predicts {findings.problem.roles['target']}",
         facts=findings.facts(),
         notes=findings.notes + warned,
-        path=trace_path(model, X, response),
+        path=validated.path_ if validated else trace_path(model, X, response),
+        validated=validated,
         stability=resample(model, X, response),
     )

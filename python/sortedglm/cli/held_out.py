@@ -1,7 +1,6 @@
 """How well the whole procedure predicts unseen rows, beside a model with no features."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,18 +53,9 @@ def plan_folds(response: Response, features: int, count: int, seed: int) -> Fold
 
 
 def score_folds(
-    recipe: Recipe,
-    preparation: Preparation,
-    kinds: Kinds,
-    response: Response,
-    folds: Folds,
-    announce: Callable[[int], None],
+    family: str, response: Response, folds: Folds, losses: list[Floats]
 ) -> HeldOutScores:
-    """Each fold learns its medians, levels and model from its own training rows."""
-    losses = []
-    for index, (train, test) in enumerate(folds):
-        announce(index)
-        losses.append(_fold_losses(recipe, preparation, kinds, response, train, test))
+    """From each fold's `fold_losses`."""
     scored = response.take(np.concatenate([test for _, test in folds]))
     means = np.average(np.concatenate(losses, axis=-1), axis=-1, weights=scored.weights)
     (model, baseline) = means.tolist()
@@ -75,7 +65,7 @@ def score_folds(
             Score("log loss", model[0], baseline[0]),
         ]
     else:
-        if recipe.family == "gaussian":
+        if family == "gaussian":
             name, error = "R²", Score("RMSE", model[0] ** 0.5, baseline[0] ** 0.5)
         else:
             name, error = "deviance explained", Score("mean deviance", model[0], baseline[0])
@@ -83,10 +73,13 @@ def score_folds(
     return HeldOutScores(len(folds), len(scored.y), scores)
 
 
-def _fold_losses(
+def fold_losses(
     recipe: Recipe, whole: Preparation, kinds: Kinds, response: Response, train: Any, test: Any
 ) -> Floats:
-    """By model and baseline, by metric, and by row."""
+    """By model and baseline, by metric, and by row.
+
+    The fold learns its medians, levels and model from its own training rows.
+    """
     seen, unseen = response.take(train), response.take(test)
     columns = {name: column[train] for name, column in kinds.columns.items()}
     preparation = whole._refitted(columns, kinds.units, len(train))

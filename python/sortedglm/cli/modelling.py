@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from .requests import Estimation
 _PATH_STEPS = 40
 # Resampling for the report may read about this many values of X in all.
 _RESAMPLED_VALUES = 2e7
+# A larger X has its path drawn without cross-validation.
+_VALIDATED_VALUES = 1e7
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,20 @@ class Recipe:
             [width(column) for column in preparation.columns_],
         )
         estimator = self._estimator(response, X.feature_names[owners].tolist() or None)
-        groups = {"groups": response.groups} if hasattr(estimator, "cv") else {}
-        return estimator.fit(X, response.y, **response.keywords(), **groups)
+        return _fit(estimator, X, response)
+
+    def validate_path(self, model: Any, X: Any, response: Response) -> Any | None:
+        """The model if it is cross-validated, or else one on its path, where that is possible."""
+        if hasattr(model, "cv_results_"):
+            return model
+        if X.size > _VALIDATED_VALUES:
+            return None
+        flags = replace(self.estimation, alpha="cv")
+        estimator = replace(self, estimation=flags)._estimator(response, model.unpenalized)
+        try:
+            return _fit(estimator.set_params(alphas=_PATH_STEPS), X, response)
+        except ValueError:
+            return None
 
     def _estimator(self, response: Response, unpenalized: list[str] | None) -> Any:
         flags, classes = self.estimation, response.has_classes
@@ -56,6 +70,11 @@ class Recipe:
         return (SortedClassifier if classes else SortedRegressor)(alpha=flags.alpha, **options)
 
 
+def _fit(estimator: Any, X: Any, response: Response) -> Any:
+    groups = {"groups": response.groups} if hasattr(estimator, "cv") else {}
+    return estimator.fit(X, response.y, **response.keywords(), **groups)
+
+
 def most_folds(response: Response) -> int:
     rows = max(Counter(response.y.tolist()).values()) if response.has_classes else len(response.y)
     return rows if response.groups is None else min(rows, len(np.unique(response.groups)))
@@ -63,9 +82,6 @@ def most_folds(response: Response) -> int:
 
 def trace_path(model: Any, X: Any, response: Response) -> Path:
     """The path on which a penalised model lies, or from which an automatic one starts."""
-    if hasattr(model, "path_"):
-        own: Path = model.path_
-        return own
     options = {
         name: getattr(model, name)
         for name in ("unpenalized", "n_jobs", "lam")

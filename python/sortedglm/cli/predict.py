@@ -43,6 +43,8 @@ def predict_file(
     probabilities: bool,
     out: Path | None,
 ) -> None:
+    if table_path.suffix == ".json" != model_path.suffix:
+        raise ValueError("The model comes first: sortedglm predict MODEL TABLE.")
     saved = load(model_path)
     preparation, model = (
         (saved[0], saved[1]) if isinstance(saved, Pipeline) else (_as_is(saved), saved)

@@ -23,6 +23,7 @@ _ENDS_IN_ID = re.compile(
     r"(?<=..)id$"
 )
 _ROW_LABEL = re.compile(rf"unnamed.*|index.*|idx|key|no|nr|#|obs|rownames|{_SUBJECTS}")
+_DATE = re.compile(r"\b(birth|start|end)?date(time)?\b")
 _PROGRESSION = re.compile(
     r"\b(x|t|time|second|minute|hour|day|week|month|quarter|year|period|age|dose|step|trial|rank)s?\b"
 )
@@ -37,6 +38,8 @@ class Kinds:
     set_aside: dict[str, str] = field(default_factory=dict)
     """The reason for each."""
     spellings: dict[str, list[str]] = field(default_factory=dict)
+    codes: list[str] = field(default_factory=list)
+    """Digits that were not taken for numbers."""
 
 
 def classify(
@@ -63,6 +66,8 @@ def classify(
                 continue
         if kind in (None, "category"):
             levels = reader.levels(name)
+            if kind is None and reader.is_code(name):
+                kinds.codes.append(name)
             kind = kind or ("category" if levels.is_category else _kind_of_text(name, levels))
         if kind == "category":
             kinds.columns[name], remarks = (levels, []) if exact_levels else merge_spellings(levels)
@@ -75,7 +80,9 @@ def classify(
 
 def _holds_numbers(reader: ColumnReader, name: str) -> bool:
     is_text = isinstance(reader.table.columns[name], Text)
-    return reader.is_numeric(name) and not (is_text and _IDENTIFIER.search(_words(name)))
+    return reader.is_numeric(name) and not (
+        is_text and (_IDENTIFIER.search(_words(name)) or reader.is_code(name))
+    )
 
 
 def _words(name: str) -> str:
@@ -84,6 +91,8 @@ def _words(name: str) -> str:
 
 
 def _kind_of_numbers(name: str, values: Floats) -> str:
+    if "date" in name.lower() and _DATE.search(_words(name)) and _are_days(values):
+        return "date"
     # This settles most columns of a wide table, and saves the work below.
     if len(values) > 1 and float(values[0]) % 1 > 0 and abs(values[0] - values[1]) > 0:
         return "number"
@@ -105,6 +114,12 @@ def _kind_of_numbers(name: str, values: Floats) -> str:
     if count == len(values) > 2 or (count >= _MANY_VALUES and not is_label):
         return "identifier"
     return "category" if is_named else "number"
+
+
+def _are_days(values: Floats) -> bool:
+    """As a spreadsheet counts them, from 1927 to 2064, or written like 20240131."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return bool(10_000 < low <= high < 60_000 or 18_000_000 < low <= high < 22_000_000)
 
 
 def _kind_of_text(name: str, column: Text) -> str:

@@ -225,6 +225,15 @@ class Preparation(TransformerMixin, BaseEstimator):
                 f"Made {indicators} from {counted(len(categories), 'column')}. Each compares a "
                 f"level with the commonest one: {references}."
             )
+        if kinds.codes:
+            notes.append(f"Took for codes, as they have leading zeros: {listing(kinds.codes)}.")
+        blanks = {
+            name: column.counts()[column.levels.index("")]
+            for name, column in kinds.columns.items()
+            if isinstance(column, Text) and "" in column.levels and name not in self.set_aside_
+        }
+        if owners := [f"{name} ({count:,})" for name, count in blanks.items() if count]:
+            notes.append(f"Missing values, such as NA, are a level: {listing(owners)}.")
         least = self._min_count(rows)
         rare = {
             name: np.count_nonzero((counts := column.counts()) * (counts < least))

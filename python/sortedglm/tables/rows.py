@@ -175,4 +175,8 @@ def _plain_numbers(
 
     missing = options.missing
     dashes, words = columns_outside(missing.anywhere), columns_outside(missing.among_numbers)
+    # Leading zeros mark a code, so its spelling is kept.
+    whole = np.flatnonzero((values == np.floor(values)) & (values > 0))
+    padded = whole[cells.gather(whole).str.starts_with("0").to_numpy()]
+    words[padded[~cells.gather(padded).str.contains("[^0-9]").to_numpy()] % width] = True
     return values.reshape(-1, width), dashes, words

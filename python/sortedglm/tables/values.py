@@ -21,6 +21,7 @@ from .spelling import (
 from .table import Table, Text
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
+_PADDED = re.compile("0+[1-9]")
 _INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 # Up to this many values with different units, such as "1 week" and "1 month", are a category.
 _FEW_LEVELS = 12
@@ -48,6 +49,12 @@ class ColumnReader:
                 return False
         is_measured = len(quantities) > max(_FEW_LEVELS, 0.8 * len(filled))
         return not column.is_category and (is_measured or 2 * units.total() > sum(filled.values()))
+
+    def is_code(self, name: str) -> bool:
+        """Whether the cells are all digits, and some have a leading zero, as 01 and 02134 do."""
+        column = self.table.columns[name]
+        cells = self._filled(column) if isinstance(column, Text) else {}
+        return all(map(str.isdecimal, cells)) and any(map(_PADDED.match, cells))
 
     def numbers(
         self, name: str, unit: str | None = None, remedies: Sequence[Remedy] = ()
@@ -109,11 +116,14 @@ class ColumnReader:
             if found is None or value is None or found.unit not in allowed:
                 kind = "finite number" if _INFINITY.fullmatch(cell) else "number"
                 manner = f" in {unit}" if unit else " like the others" if found else ""
+                # A cell such as "<80" holds information, so discarding it is the last resort.
+                discard = [Remedy("missing", [cell], "to read it as missing")]
+                has_digit = any(map(str.isdigit, cell))
                 raise self.table.fault(
                     name,
                     int(np.argmax(column.codes == code)),
                     f"has {quoted(cell)}, which is not a {kind}{manner}",
-                    [Remedy("missing", [cell], "to read it as missing"), *remedies],
+                    [*remedies, *discard] if has_digit else [*discard, *remedies],
                 )
             values[code] = value
         return values[column.codes], unit

@@ -150,8 +150,7 @@ impl<'a, T: Element> Dense<'a, T> {
                 for (line, row) in rows.map(|row| self.row(row)).enumerate() {
                     let out = tile.col_as_slice_mut(line);
                     if is_run {
-                        simd::update(out, &row[columns[0]..], |_, x| x.into());
-                        simd::add_scaled(out, -1.0, &x.centres[columns[0]..]);
+                        simd::subtract(out, &row[columns[0]..], &x.centres[columns[0]..]);
                     } else {
                         out.iter_mut()
                             .zip(columns)

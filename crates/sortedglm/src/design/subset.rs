@@ -14,6 +14,8 @@ use crate::simd;
 /// Dense copies may hold this many values (8 MB), or a share of what X stores up to 128 MB.
 const COPY_ALLOWANCE: usize = 1 << 20;
 const MAX_COPIES: usize = 1 << 24;
+/// So few columns may take a larger share.
+const FEW_COLUMNS: usize = 32;
 /// A sparse entry takes about as long to read as this many dense ones.
 const SPARSE_ENTRY_COST: usize = 6;
 /// How many columns to fetch from X at once.
@@ -99,14 +101,14 @@ impl<'a> Subset<'a> {
 
     /// Whether there is memory for this many dense columns in double precision.
     fn has_room(&self, size: usize) -> bool {
+        let (rows, stored) = (self.design.rows(), self.design.x.stored());
         // A set wider than it is tall has no Gram matrix, so each iteration reads its columns.
-        let share = if self.len() > self.design.rows() {
+        let share = if self.len() > rows || size <= FEW_COLUMNS {
             4
         } else {
             16
         };
-        self.design.rows() * size
-            <= (self.design.x.stored() / share).clamp(COPY_ALLOWANCE, MAX_COPIES)
+        rows * size <= (stored / share).clamp(COPY_ALLOWANCE, MAX_COPIES)
     }
 
     /// Whether a subset like this one, of `size` columns, could be [`Rounded`](super::Rounded).

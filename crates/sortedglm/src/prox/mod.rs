@@ -153,8 +153,7 @@ impl Prox {
     ) -> Result<()> {
         check_problem(y, lam, penalty, step)?;
         check_length("x", x.len(), y.len(), "entry of y")?;
-        let levels = &Levels::new(lam);
-        with_shape!(penalty, shape => self.solve(BlockCost { shape, levels, step }, y, None, method, x));
+        with_shape!(penalty, shape => self.solve((shape, step), lam, (y, None), method, x));
         Ok(())
     }
 
@@ -162,14 +161,14 @@ impl Prox {
     pub(crate) fn apply(
         &mut self,
         (y, nearby): (&[f64], Option<&mut Reranking>),
-        levels: &Levels,
+        lam: &[f64],
         penalty: Penalty,
         step: f64,
         x: &mut [f64],
     ) -> (f64, usize) {
         x.fill(0.0);
         let value = with_shape!(penalty, shape => {
-            self.solve(BlockCost { shape, levels, step }, y, nearby, Method::Exact, x);
+            let levels = &self.solve((shape, step), lam, (y, nearby), Method::Exact, x);
             self.blocks.iter().map(|block| shape.run_value(block.value, block.run, levels)).sum()
         });
         (value, self.blocks.len())
@@ -183,16 +182,15 @@ impl Prox {
         })
     }
 
-    fn solve<S: Shape>(
+    /// Returns the levels of the ranks that had to be looked at.
+    fn solve<'a, S: Shape>(
         &mut self,
-        cost: BlockCost<S>,
-        y: &[f64],
-        nearby: Option<&mut Reranking>,
+        (shape, step): (S, f64),
+        lam: &'a [f64],
+        (y, nearby): (&[f64], Option<&mut Reranking>),
         method: Method,
         x: &mut [f64],
-    ) {
-        let BlockCost { shape, step, .. } = cost;
-        let lam = cost.levels.lam;
+    ) -> Levels<'a> {
         let convex = lam
             .first()
             .is_none_or(|&lam| shape.prox_is_convex(lam, step));
@@ -203,6 +201,12 @@ impl Prox {
             self.ranking.head(y, 0, threshold)
         } else {
             self.ranking.all(y)
+        };
+        let levels = Levels::new(&lam[..entries.len()]);
+        let cost = BlockCost {
+            shape,
+            levels: &levels,
+            step,
         };
         if method == Method::DecomposedPav && !convex {
             decomposed::decomposed_pav(cost, entries, &mut self.blocks);
@@ -217,5 +221,6 @@ impl Prox {
                 x[entry.index as usize] = block.value.copysign(entry.value);
             }
         }
+        levels
     }
 }

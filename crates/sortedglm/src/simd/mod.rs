@@ -124,3 +124,24 @@ pub(crate) fn max_magnitude(values: &[f64]) -> f64 {
     );
     f64::from_bits(bits)
 }
+
+pub(crate) fn least_magnitude(values: &[f64]) -> f64 {
+    let bits = vectorized(
+        #[inline(always)]
+        || {
+            values.iter().fold(f64::INFINITY.to_bits(), |least, v| {
+                v.abs().to_bits().min(least)
+            })
+        },
+    );
+    f64::from_bits(bits)
+}
+
+/// outᵢ = xᵢ − yᵢ.
+pub(crate) fn subtract<T: Copy + Into<f64>>(out: &mut [f64], x: &[T], y: &[f64]) {
+    let terms = out.iter_mut().zip(x).zip(y);
+    vectorized(
+        #[inline(always)]
+        || terms.for_each(|((out, &x), y)| *out = x.into() - y),
+    );
+}

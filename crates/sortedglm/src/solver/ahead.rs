@@ -16,7 +16,7 @@ const MOST_RUN_NUMBERS: usize = 1 << 25;
 const CHEAP_PASS: f64 = 50_000.0;
 /// A pass over a distant X takes at least this long.
 const ROUND_TRIP: f64 = 2e7;
-/// A run's working set may have this many columns, or this many entries of X, or this many times
+/// A run's working set may have this many columns, or this many entries of X up to a sixteenth, or this many times
 /// the nonzeros. More means that it reaches into the noise, where the caller often stops.
 const MOST_AHEAD: (usize, usize, usize) = (1024, 1 << 25, 3);
 /// Variables are foreseen to enter at thresholds this much lower, and more for each halving of α.
@@ -111,9 +111,10 @@ impl Solver<'_> {
             });
             let (kept, grown) = (revision.kept(), revision.size());
             let nonzeros = self.at.beta.iter().filter(|&&beta| beta != 0.0).count();
-            let most = (MOST_AHEAD.1 / design.x.stored().div_ceil(design.x.columns()).max(1))
-                .max(MOST_AHEAD.0)
-                .max(MOST_AHEAD.2 * nonzeros);
+            let most = (MOST_AHEAD.1.min(design.x.stored() / 16)
+                / design.x.stored().div_ceil(design.x.columns()).max(1))
+            .max(MOST_AHEAD.0)
+            .max(MOST_AHEAD.2 * nonzeros);
             if grown > most.min(design.x.room()) {
                 length = 3 * length / 4;
                 continue;

@@ -11,7 +11,7 @@ use crate::runtime::Runtime;
 use crate::simd::Real;
 
 /// Rows per panel, and columns of the output per task.
-const PANEL_ROWS: usize = 640;
+pub(super) const PANEL_ROWS: usize = 640;
 const TASK_COLUMNS: usize = 192;
 
 /// The last columns of the upper triangle, from `known` on.

@@ -99,10 +99,7 @@ impl Solver<'_> {
             }
             self.revise(&revision.keep, &revision.added);
             let mut regularizer = self.penalizer.working();
-            let mut entrants =
-                entrants(&self.at, &mut self.hessian, &mut regularizer, |_, _, _| {
-                    false
-                });
+            let mut entrants = entrants(&self.at, &self.hessian, &mut regularizer, |_, _, _| false);
             let lam = &terms.lam[..self.at.beta.len()];
             let mut gains = |alpha: f64| {
                 let scaled: Vec<f64> = lam.iter().map(|lam| alpha * lam).collect();
@@ -145,9 +142,7 @@ impl Solver<'_> {
             self.cast_single_ray(variable);
         }
         let mut regularizer = self.penalizer.working();
-        let all = entrants(&self.at, &mut self.hessian, &mut regularizer, |_, _, _| {
-            false
-        });
+        let all = entrants(&self.at, &self.hessian, &mut regularizer, |_, _, _| false);
         for share in CLUSTER_RAYS {
             self.penalizer.set_alpha(share * alpha);
             let regularizer = self.penalizer.working();
@@ -178,10 +173,10 @@ impl Solver<'_> {
         let scaled = |alpha: f64| lam.iter().map(|lam| alpha * lam).collect::<Vec<_>>();
         for _ in 0..MAX_RISES {
             let lam = scaled(alpha);
-            let Some(best) = ray.best(self.problem, terms.penalty, &Levels::new(&lam), 0.0) else {
+            let Some(best) = ray.best(self.problem, terms.penalty, &lam, 0.0) else {
                 break;
             };
-            let cost = |alpha| ray.cost(best.length, terms.penalty, &Levels::new(&scaled(alpha)));
+            let cost = |alpha| ray.cost(terms.penalty, &scaled(alpha))(best.length);
             let guess = alpha.max(best.gain / (best.length * terms.lam[0]));
             alpha = (1.0 + CLEARANCE) * least_alpha(guess, |alpha| cost(alpha) < best.gain);
         }

@@ -122,19 +122,4 @@ impl<T: Real> Triangle<T> {
         }
         half
     }
-
-    /// dᵀGd, where d holds the signs of `members`.
-    pub fn along(&self, members: &[Member]) -> f64 {
-        let mut members = members.to_vec();
-        members.sort_unstable_by_key(|member| member.position);
-        let row_sum = |(count, member): (usize, &Member)| {
-            let row = &self.rows[member.position];
-            member.sign
-                * members[..count]
-                    .iter()
-                    .map(|other| other.sign * row[other.position].into())
-                    .sum::<f64>()
-        };
-        2.0 * (1..).zip(&members).map(row_sum).sum::<f64>()
-    }
 }

@@ -8,7 +8,7 @@
 use faer::Mat;
 
 use super::cost;
-use super::cross_product::cross_product;
+use super::cross_product::{PANEL_ROWS, cross_product};
 use super::factor::Factor;
 use super::gram::{Gram, with_triangle};
 use super::problem::Problem;
@@ -360,25 +360,43 @@ impl<'a> Hessian<'a> {
         Ok(out)
     }
 
-    /// dᵀHd, where d holds the signs of `members`.
-    pub fn along(&mut self, members: &[Member]) -> f64 {
-        let mut direction = vec![0.0; self.subset.len()];
-        members
-            .iter()
-            .for_each(|member| direction[member.position] = member.sign);
-        let unreduced: f64 = if self.has_gram() {
-            with_triangle!(&self.gram, triangle => triangle.along(members))
+    /// dᵀHd for each of these increasing sizes, where d holds the signs of that many of `members`.
+    pub fn along_prefixes(&self, members: &[Member], sizes: &[usize]) -> Vec<f64> {
+        let starts = std::iter::once(&0).chain(sizes);
+        let pieces: Vec<&[Member]> = starts
+            .zip(sizes)
+            .map(|(&start, &end)| &members[start..end])
+            .collect();
+        let mut bends = vec![0.0; sizes.len()];
+        if self.has_gram() {
+            let between = with_triangle!(&self.gram, triangle => triangle.grouped(&pieces));
+            let mut total = 0.0;
+            for (i, bend) in bends.iter_mut().enumerate() {
+                total += between[(i, i)] + 2.0 * (0..i).map(|j| between[(i, j)]).sum::<f64>();
+                *bend = total;
+            }
         } else {
-            self.subset
-                .combine(&direction, &mut self.image, self.problem.runtime);
-            let mut weighted = self.image.clone();
-            self.curvature.apply(&mut weighted);
-            simd::dot(&self.image, &weighted)
-        };
-        let responses = self.coupling.iter().zip(self.free_response(&direction));
-        let relief: f64 = responses
-            .map(|(c, response)| response * simd::dot(c, &direction))
-            .sum();
-        unreduced - relief + self.ridge * members.len() as f64
+            let rows = self.problem.design.rows();
+            for top in (0..rows).step_by(PANEL_ROWS) {
+                let band = top..(top + PANEL_ROWS).min(rows);
+                let mut image = vec![0.0; band.len() * self.problem.design.classes];
+                let (mut root, mut weighted) = (self.curvature.root(band.clone()), image.clone());
+                self.subset.visit_columns(&pieces, band, |index, column| {
+                    simd::add_scaled(&mut image, 1.0, column);
+                    root.multiply(&image, &mut weighted);
+                    bends[index] += simd::dot(&weighted, &weighted);
+                });
+            }
+        }
+        let mut coupled = vec![0.0; self.coupling.len()];
+        for ((bend, piece), &size) in bends.iter_mut().zip(pieces).zip(sizes) {
+            for (coupled, column) in coupled.iter_mut().zip(&self.coupling) {
+                *coupled += Member::total(piece, column);
+            }
+            let mut response = coupled.clone();
+            self.free_factor.solve(&mut response);
+            *bend += self.ridge * size as f64 - simd::dot(&coupled, &response);
+        }
+        bends
     }
 }

@@ -64,22 +64,35 @@ pub(super) fn best_single(
         .iter()
         .position(|pull| pull.abs() == largest)
         .filter(|_| largest > 0.0)?;
-    let (run, mut best, mut best_gain) = (levels.run(rank..rank + 1), None, 0.0);
-    // With less pull, only less curvature can gain more.
-    let flatter = (0..pulls.len()).filter(|&j| spreads[j] < spreads[strongest]);
-    for j in std::iter::once(strongest).chain(flatter) {
-        let parabola = Parabola {
-            pull: pulls[j].abs(),
-            curvature: curvature(spreads[j]),
-        };
-        if parabola.pull.powi(2) > 2.0 * parabola.curvature * best_gain {
-            let (t, gain) = parabola.best(*penalty, run, levels);
+    let run = levels.run(rank..rank + 1);
+    let entry = |pull: f64, spread: f64| {
+        Parabola {
+            pull,
+            curvature: curvature(spread),
+        }
+        .best(*penalty, run, levels)
+    };
+    let (mut best, (mut best_t, mut best_gain)) = (strongest, entry(largest, spreads[strongest]));
+    // With less pull, only less curvature can gain more, and below some pull not even the least.
+    let flattest = simd::least_magnitude(spreads);
+    let mut floors = [1.0 - 1e-6, 0.9, 0.7, 0.4]
+        .into_iter()
+        .map(|share| share * largest);
+    let floor = floors
+        .find(|&pull| entry(pull, flattest).1 <= best_gain)
+        .unwrap_or(0.0);
+    for (j, (pull, &spread)) in pulls.iter().zip(*spreads).enumerate() {
+        if pull.abs() > floor
+            && spread < spreads[strongest]
+            && pull * pull > 2.0 * curvature(spread) * best_gain
+        {
+            let (t, gain) = entry(pull.abs(), spread);
             if gain > best_gain {
-                (best, best_gain) = (Some((j, t.copysign(pulls[j]))), gain);
+                (best, best_t, best_gain) = (j, t, gain);
             }
         }
     }
-    best
+    (best_gain > 0.0).then(|| (best, best_t.copysign(pulls[best])))
 }
 
 /// Minus the gradient where a variable is zero and free to move that way; zero elsewhere.
@@ -104,7 +117,7 @@ pub(super) struct Entrant {
 /// sixteenth. `is_hopeless(k, parabola)` may skip one on a quarter of its uncorrelated curvature.
 pub(super) fn entrants(
     at: &Iterate,
-    hessian: &mut Hessian,
+    hessian: &Hessian,
     regularizer: &mut Regularizer,
     is_hopeless: impl Fn(usize, Parabola, &Regularizer) -> bool,
 ) -> Vec<Entrant> {
@@ -120,7 +133,7 @@ pub(super) fn entrants(
     let single = best_single(&pulls, regularizer, nonzeros, |spread| {
         hessian.diagonal(spread)
     });
-    let mut groups: Vec<Vec<Member>> = single.iter().map(|&(j, _)| vec![member(j)]).collect();
+    let mut sizes = Vec::new();
     let (mut bound, mut next_size) = (
         Parabola {
             pull: 0.0,
@@ -134,21 +147,27 @@ pub(super) fn entrants(
         if size == next_size || size == ranked.len() {
             next_size += if size < 64 { 1 } else { size / 16 };
             if !is_hopeless(size, bound, regularizer) {
-                groups.push(ranked[..size].to_vec());
+                sizes.push(size);
             }
         }
     }
-    let runtime = hessian.runtime();
-    let measure = |members: Vec<Member>| Entrant {
-        parabola: Parabola {
-            pull: Member::total(&members, &pulls),
-            curvature: hessian.along(&members),
-        },
-        members,
+    let measure = |members: &[Member], sizes: &[usize]| {
+        let entrant = |(&size, curvature)| Entrant {
+            members: members[..size].to_vec(),
+            parabola: Parabola {
+                pull: Member::total(&members[..size], &pulls),
+                curvature,
+            },
+        };
+        sizes
+            .iter()
+            .zip(hessian.along_prefixes(members, sizes))
+            .map(entrant)
+            .collect::<Vec<_>>()
     };
-    // An interrupt only cuts this short. The solver's loop reports it.
-    let groups = groups.into_iter().take_while(|_| runtime.poll().is_ok());
-    groups.map(measure).collect()
+    let mut entrants = single.map_or_else(Vec::new, |(j, _)| measure(&[member(j)], &[1]));
+    entrants.extend(measure(&ranked, &sizes));
+    entrants
 }
 
 impl Subproblem<'_, '_> {

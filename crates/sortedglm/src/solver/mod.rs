@@ -47,6 +47,8 @@ const IDLE_ROUNDS: usize = 8;
 /// Continuation stops this far below α_max, where little more of the pattern changes.
 const LEAST_WAYPOINT: f64 = 1e-6;
 
+/// The least ratio of one threshold for entry to the last, under a nonconvex penalty.
+const NONCONVEX_STRIDE: f64 = 0.8;
 /// The size of working set from which products are in single precision, for L1 and otherwise.
 /// Rounding can decide which local minimiser is reached, so nonconvex fits wait longer.
 const SINGLE_FROM: (usize, usize) = (32, 1000);
@@ -246,10 +248,11 @@ impl<'a> Solver<'a> {
 
     /// The least ratio of one α to the last, and the tolerance of the fits on the way.
     fn continuation(&self) -> (f64, f64) {
-        if self.is_convex() {
-            (0.06, 0.03)
-        } else {
-            (0.8, 1e-3)
+        match self.penalizer.terms.penalty {
+            Penalty::L1 => (0.06, 0.03),
+            // The threshold for entry is in proportion to this root of α.
+            Penalty::Lq { q } => (NONCONVEX_STRIDE.powf(2.0 - q), 1e-3),
+            _ => (NONCONVEX_STRIDE, 1e-3),
         }
     }
 

@@ -14,8 +14,9 @@ const MAX_REFINEMENTS: usize = 6;
 /// The share of the gain by which the cubics may be wrong.
 const CUBIC_ERROR: f64 = 0.02;
 /// The search scans this many lengths, each shorter than the last by the ratio.
-const SCAN: (i32, f64) = (48, 0.8);
-const SECTIONS: usize = 40;
+const SCAN: (usize, f64) = (48, 0.8);
+const GOLDEN: f64 = 0.381_966_011_250_105_1;
+const SECTIONS: usize = 34;
 
 /// How far the smooth part lies below the empty model's at one length, and the slope of that.
 #[derive(Clone, Copy)]
@@ -96,12 +97,18 @@ impl Ray {
         a.gain + s * (rise + (1.0 - s) * bulge)
     }
 
-    /// The penalty at a length.
-    pub fn cost(&self, length: f64, penalty: Penalty, levels: &Levels) -> f64 {
+    /// The penalty, as a function of the length.
+    pub fn cost<'l>(&self, penalty: Penalty, lam: &'l [f64]) -> impl Fn(f64) -> f64 + use<'l> {
+        let levels = Levels::new(&lam[..self.direction.members.len()]);
         let clusters = self.direction.magnitudes.iter().enumerate();
-        with_shape!(penalty, shape => clusters.map(|(cluster, magnitude)| {
-            shape.run_value(length * magnitude, levels.run(self.direction.ranks(cluster)), levels)
-        }).sum())
+        let runs: Vec<_> = clusters
+            .map(|(cluster, &magnitude)| (magnitude, levels.run(self.direction.ranks(cluster))))
+            .collect();
+        move |length| {
+            with_shape!(penalty, shape => {
+                runs.iter().map(|&(magnitude, run)| shape.run_value(length * magnitude, run, &levels)).sum()
+            })
+        }
     }
 
     /// The point with the least objective, if that is more than `bar` below the empty model's.
@@ -109,7 +116,7 @@ impl Ray {
         &mut self,
         problem: &Problem,
         penalty: Penalty,
-        levels: &Levels,
+        lam: &[f64],
         bar: f64,
     ) -> Option<Sample> {
         // The gain is concave, so between two samples it stays below both tangents.
@@ -120,9 +127,10 @@ impl Ray {
         if !self.samples.windows(2).any(may_clear) {
             return None;
         }
+        let cost = self.cost(penalty, lam);
         // An interrupt only cuts this short. The next solve reports it.
         for _ in 0..MAX_REFINEMENTS {
-            let net = |length| self.estimate(length) - self.cost(length, penalty, levels);
+            let net = |length| self.estimate(length) - cost(length);
             let length = highest(net, self.longest());
             let is_known = |s: &Sample| (s.length - length).abs() <= 1e-4 * length;
             if net(length) + CUBIC_ERROR * self.estimate(length) <= bar
@@ -136,33 +144,35 @@ impl Ray {
             self.samples.insert(place, sample);
         }
         let bar = bar + 4.0 * problem.loss_rounding(problem.null.loss);
-        let net = |s: &Sample| s.gain - self.cost(s.length, penalty, levels);
+        let net = |s: &Sample| s.gain - cost(s.length);
         let scored = self.samples[1..].iter().map(|sample| (net(sample), sample));
         let gainers = scored.filter(|&(net, _)| net > bar);
         gainers.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, s)| *s)
     }
 }
 
-/// The highest peak of `f` on `(0, end]`: a geometric scan, then trisection around its best.
+/// The highest peak of `f` on `(0, end]`: a geometric scan, then golden sections around its best.
 fn highest(f: impl Fn(f64) -> f64, end: f64) -> f64 {
     let (count, ratio) = SCAN;
-    let scan: Vec<_> = (0..count)
-        .map(|k| end * ratio.powi(k))
-        .map(|t| (t, f(t)))
-        .collect();
+    let lengths = std::iter::successors(Some(end), |length| Some(ratio * length));
+    let scan: Vec<_> = lengths.take(count).map(|t| (t, f(t))).collect();
     // Between scanned lengths a peak may top the zero at the start, although none of them does.
     let is_peak = |&k: &usize| scan[k].1 >= scan[k + 1].1 && scan[k].1 >= scan[k.max(1) - 1].1;
     let peaks = (0..scan.len() - 1).filter(is_peak);
     let peak = peaks.max_by(|&a, &b| scan[a].1.total_cmp(&scan[b].1));
     let peak = scan[peak.unwrap_or(scan.len() - 1)].0;
-    let (mut low, mut high) = (peak * ratio, (peak / ratio).min(end));
+    // The inner point is nearer to `near`. Each section tries its mirror image.
+    let (mut near, mut far) = (peak * ratio, (peak / ratio).min(end));
+    let mut inner = near + GOLDEN * (far - near);
+    let mut height = f(inner);
     for _ in 0..SECTIONS {
-        let third = (high - low) / 3.0;
-        if f(low + third) < f(high - third) {
-            low += third;
+        let trial = inner + GOLDEN * (far - inner);
+        let reached = f(trial);
+        if reached > height {
+            (near, inner, height) = (inner, trial, reached);
         } else {
-            high -= third;
+            (near, far) = (trial, near);
         }
     }
-    high
+    near.max(far)
 }

@@ -71,15 +71,23 @@ impl Problem<'_> {
                 at.loss + 0.5 * ridge * simd::dot(beta, beta)
             };
         let mut objective = evaluate(&pattern.magnitudes, &hessian, &mut beta, prediction);
+        let mut constant: Option<Factor> = None;
         for _ in 0..MAX_NEWTON_STEPS {
-            hessian.reweight(&prediction.curvature);
+            let factor = match constant.take() {
+                Some(factor) => factor,
+                None => {
+                    hessian.reweight(&prediction.curvature);
+                    Factor::semidefinite(&hessian.grouped(&local.groups())?)
+                }
+            };
             hessian
                 .subset
                 .correlate(&prediction.residual, &mut gradient, self.runtime);
             simd::add_scaled(&mut gradient, ridge, &beta);
             let slope = local.totals(&gradient);
             let mut step = slope.clone();
-            Factor::semidefinite(&hessian.grouped(&local.groups())?).solve(&mut step);
+            factor.solve(&mut step);
+            constant = self.loss.is_quadratic().then_some(factor);
             let (promised, rounding) = (simd::dot(&slope, &step), self.loss_rounding(objective));
             let (start, free) = (pattern.magnitudes.clone(), prediction.free.clone());
             let (before, mut length) = (objective, 1.0);

@@ -165,7 +165,7 @@ impl<'a> Regularizer<'a> {
         });
         prox.apply(
             (input, self.order.as_deref_mut()),
-            &self.levels,
+            self.levels.lam,
             self.penalty,
             step,
             out,

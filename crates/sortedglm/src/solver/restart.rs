@@ -69,11 +69,11 @@ impl Solver<'_> {
         let gained = problem.null.loss - objective;
         self.cast_best_single_ray(gained);
         let regularizer = self.penalizer.everywhere();
-        let (penalty, levels) = (regularizer.penalty, &regularizer.levels);
+        let (penalty, lam) = (regularizer.penalty, regularizer.levels.lam);
         let (mut bar, mut best) = (gained + 1e-9 * objective, None);
         for ray in &mut self.rays {
-            if let Some(point) = ray.best(problem, penalty, levels, bar) {
-                bar = point.gain - ray.cost(point.length, penalty, levels);
+            if let Some(point) = ray.best(problem, penalty, lam, bar) {
+                bar = point.gain - ray.cost(penalty, lam)(point.length);
                 best = Some((ray.direction.clone(), point.length));
             }
         }

@@ -198,8 +198,7 @@ impl Subproblem<'_, '_> {
     /// squared length and the model's curvature along it. `spare` is overwritten.
     pub fn evaluate(&mut self, next: &mut Iterate, spare: &mut [f64]) -> Result<(f64, f64)> {
         let (change, damping) = (spare, self.damping);
-        change.copy_from_slice(&next.beta);
-        simd::add_scaled(change, -1.0, &self.at.beta);
+        simd::subtract(change, &next.beta, &self.at.beta);
         self.hessian.apply(change, &mut next.gradient)?;
         let bend = damping * simd::dot(change, &next.gradient);
         simd::update(&mut next.gradient, &self.at.gradient, |hv, g| {

@@ -190,7 +190,9 @@ impl Solver<'_> {
             }
         }
         let all = self.all.beta.len();
-        let takes_all = !outlook.is_limited && 3 * (variables.len() + revision.added.len()) > all;
+        let is_tiny = all <= LEAST_GROWTH && self.problem.is_small();
+        let takes_all =
+            is_tiny || (!outlook.is_limited && 3 * (variables.len() + revision.added.len()) > all);
         if takes_all {
             revision.added = (0..all)
                 .filter(|&variable| position(variable).is_none())
