@@ -166,8 +166,8 @@ def test_folds_share_their_passes():
         ours = sg.SortedRegressorCV(cv=folds, **options).fit(spread(X), y)
     expected = sg.SortedRegressorCV(cv=folds, **options).fit(X, y)
     assert_allclose(ours.cv_scores_, expected.cv_scores_, rtol=1e-6)
-    # Each fold measures its own means. Its other passes would be about as many as the path's.
-    assert together.passes - alone.passes - folds <= 2 * alone.passes
+    # Each fold alone would take about as many passes as the path.
+    assert together.passes - alone.passes <= 2 * alone.passes
     assert together.vectors > folds * 15
 
 

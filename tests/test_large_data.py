@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import sortedglm as sg
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 TYPES = ["float64", "float32", "int8", "uint8"]
 
@@ -77,6 +78,17 @@ resource.setrlimit(resource.RLIMIT_DATA, (used + 3 * X.nbytes // 4,) * 2)
 print(path(X, y, alphas=10, alpha_min_ratio=0.2, n_jobs=1).coefs[[-1]].nnz)
 """
     assert run(script, tmp_path / "X.npy") == "8\n"
+
+
+def test_a_large_array_gives_one_result_in_either_order():
+    """From this size on folds share their passes, and C order keeps the columns in use."""
+    X = np.random.default_rng(0).integers(0, 4, (2**11, 2**16), np.int8)
+    y = X[:, ::9000].sum(axis=1) + np.random.default_rng(1).normal(size=len(X))
+    model = sg.SortedRegressorCV("l1", alphas=6, alpha_min_ratio=0.1, cv=2, tol=1e-9)
+    ours, expected = (clone(model).fit(x, y) for x in (X, np.asfortranarray(X)))
+    assert np.count_nonzero(expected.coef_) >= 8
+    assert_allclose(ours.coef_, expected.coef_, atol=1e-7)
+    assert_allclose(ours.cv_scores_, expected.cv_scores_, rtol=1e-6)
 
 
 def test_the_package_works_without_dask():

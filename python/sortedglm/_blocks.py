@@ -3,7 +3,7 @@
 Vectors travel inside the graph and nothing is scattered, so Dask can redo what a lost worker held.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,9 @@ from ._data import ELEMENT_TYPES, as_matrix
 _DEFAULT_MEMORY = "2 GB"
 # Partial sums meet on the workers, this many at a time.
 _FAN_IN = 8
+
+# The sums of the weights and of r, and a row of mean, variance and product for each column.
+_Moments = tuple[float, float, Floats]
 
 
 class BlockMatrix:
@@ -41,10 +44,6 @@ class BlockMatrix:
         filled = [np.flatnonzero(sizes) for sizes in X.chunks]
         self._blocks = X.to_delayed()[np.ix_(*filled)]
 
-    @property
-    def source(self) -> "BlockMatrix":
-        return self
-
     @cached_property
     def nonzeros(self) -> int | None:
         if not self._is_sparse:
@@ -52,13 +51,15 @@ class BlockMatrix:
         return int(sum(self._computed([delayed(_count)(block) for block in self._blocks.flat])))
 
     def moments(self, weights: Floats, r: Floats) -> Floats:
-        parts = [_shared((weights[rows], r[rows])) for rows in self._rows]
+        sets = np.stack([weights, r]).reshape(2, -1, self.shape[0]).swapaxes(0, 1)
+        parts = [_shared(sets[..., rows]) for rows in self._rows]
         tasks = [
-            [delayed(_moments)(*pair) for pair in zip(strip, parts, strict=True)]
+            [delayed(_moments_each)(*pair) for pair in zip(strip, parts, strict=True)]
             for strip in self._blocks.T
         ]
-        pooled = self._computed([_reduced(_pool, strip) for strip in tasks])
-        return np.concatenate([moments for _, _, moments in pooled]).ravel()
+        pooled = self._computed([_reduced(_pool_each, strip) for strip in tasks])
+        by_set = zip(*pooled, strict=True)
+        return np.concatenate([moments for strips in by_set for _, _, moments in strips]).ravel()
 
     def correlate(self, centres: Floats, r: Floats) -> Floats:
         vectors = r.reshape(-1, self.shape[0])
@@ -168,16 +169,23 @@ def _run(kernel: str, block: Any, *vectors: Floats) -> Floats:
     return result
 
 
-def _moments(block: Any, part: tuple[Floats, Floats]) -> tuple[float, float, Floats]:
-    """The sums of the weights and of r, and a row of mean, variance and product for each column."""
-    weights, r = part
+def _moments_each(block: Any, sets: Floats) -> list[_Moments]:
+    block = _readable(block)
+    return [_moments(block, weights, r) for weights, r in sets]
+
+
+def _pool_each(parts: list[list[_Moments]]) -> list[_Moments]:
+    return [_pool(of_set) for of_set in zip(*parts, strict=True)]
+
+
+def _moments(block: Any, weights: Floats, r: Floats) -> _Moments:
     total = weights.sum()
     # Rows without weight are still read, so that a value that is not finite shows.
     shares = weights / total if total > 0 else np.full(len(weights), 1 / len(weights))
     return total, r.sum(), _run("block_moments", block, shares, r).reshape(-1, 3)
 
 
-def _pool(parts: list[tuple[float, float, Floats]]) -> tuple[float, float, Floats]:
+def _pool(parts: Sequence[_Moments]) -> _Moments:
     weights, sums, moments = (np.array(field) for field in zip(*parts, strict=True))
     means, variances, products = moments.transpose(2, 0, 1)
     shares = weights / (weights.sum() or 1)

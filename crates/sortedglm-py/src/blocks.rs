@@ -37,7 +37,9 @@ pub fn block_moments<'py>(
 ) -> PyResult<Floats<'py>> {
     let (weights, r) = (weights.as_slice()?, r.as_slice()?);
     on_block(py, &block, |x, _, runtime| {
-        let moments = x.moments(RowWeights::new(weights), r, runtime).into_iter();
+        let moments = x
+            .moments(&[RowWeights::new(weights)], r, runtime)
+            .into_iter();
         moments
             .flat_map(|m| [m.mean, m.variance, m.product])
             .collect()
@@ -75,13 +77,24 @@ pub fn block_combine<'py>(
 }
 
 /// A `sortedglm._blocks.BlockMatrix`.
-#[derive(FromPyObject)]
 pub struct BlocksArg {
     shape: (usize, usize),
     nonzeros: Option<usize>,
     memory: usize,
-    #[pyo3(attribute("source"))]
     object: Py<PyAny>,
+}
+
+impl FromPyObject<'_, '_> for BlocksArg {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        Ok(Self {
+            shape: object.getattr("shape")?.extract()?,
+            nonzeros: object.getattr("nonzeros")?.extract()?,
+            memory: object.getattr("memory")?.extract()?,
+            object: object.to_owned().unbind(),
+        })
+    }
 }
 
 impl BlocksArg {

@@ -135,7 +135,12 @@ fn assert_conforms(x: &dyn Design, columns: &[Vec<f64>], rng: &mut SmallRng) {
     let total: f64 = r.iter().sum();
     let values = &r.iter().map(|w| w / total).collect::<Vec<_>>();
     let heaviest = (0..rows).fold(0, |best, i| if r[i] > r[best] { i } else { best });
-    let moments = x.moments(RowWeights { values, heaviest }, &r, runtime);
+    // Another set of weights shares the pass.
+    let even = vec![1.0 / values.len() as f64; values.len()];
+    let sets = [RowWeights::new(&even), RowWeights { values, heaviest }];
+    let moments = x
+        .moments(&sets, &[&even[..], &r].concat(), runtime)
+        .split_off(columns.len());
     assert_eq!(moments.len(), columns.len());
     for (moments, column) in moments.iter().zip(columns) {
         let mean = dot(column, values);

@@ -80,9 +80,8 @@ impl Source for &Store {
     }
 
     fn moments(&self, weights: &[f64], r: &[f64]) -> Result<Vec<Moments>> {
-        Ok(self
-            .call()?
-            .moments(RowWeights::new(weights), r, &Runtime::default()))
+        let weights: Vec<_> = weights.chunks(ROWS).map(RowWeights::new).collect();
+        Ok(self.call()?.moments(&weights, r, &Runtime::default()))
     }
 
     fn correlate(&self, centres: &[f64], r: &[f64]) -> Result<Vec<f64>> {

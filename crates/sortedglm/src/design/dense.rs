@@ -1,26 +1,24 @@
 //! A borrowed dense matrix, in either order.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use faer::{MatMut, MatRef};
 
-use super::{Centred, Design, Element, Moments, RowWeights, tiles};
+use super::held::{Columns, Held};
+use super::{Centred, Design, Element, LARGE_ENTRIES, Moments, RowWeights, tiles};
 use crate::error::{Result, ensure};
 use crate::runtime::Runtime;
-use crate::simd::{self, vectorized};
+use crate::simd;
 
 /// Entries per task: enough to hide the scheduling, and few enough to share out.
-const TASK_ENTRIES: usize = 1 << 17;
-/// Columns per task when rows are contiguous, so that their sums stay in the cache.
-const STRIP: usize = 4096;
-/// A row-major matrix is finished in runs of rows with about this many entries.
-const SLAB_ENTRIES: usize = 1 << 26;
+pub(super) const TASK_ENTRIES: usize = 1 << 17;
 /// When columns are contiguous, a piece of X this wide and high stays in the cache while every
 /// vector meets it.
 const PIECE: (usize, usize) = (48, 768);
 const CACHE_LINE: usize = 64;
 /// Rows read together, which divides the traffic to those sums.
-const BAND: usize = 8;
+pub(super) const BAND: usize = 8;
 
 /// A dense X, read in place.
 ///
@@ -31,12 +29,29 @@ const BAND: usize = 8;
 /// assert_eq!((x.rows(), x.columns()), (3, 2));
 /// # Ok::<(), sortedglm::Error>(())
 /// ```
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Dense<'a, T> {
-    values: &'a [T],
-    rows: usize,
-    columns: usize,
+    pub(super) values: &'a [T],
+    pub(super) rows: usize,
+    pub(super) columns: usize,
     row_major: bool,
+    held: Option<Arc<Held<T>>>,
+}
+
+/// Where whole columns can be read.
+enum ByColumn<'a, T> {
+    InPlace(&'a [T], usize),
+    Held(Columns<T>),
+}
+
+impl<T> ByColumn<'_, T> {
+    #[inline]
+    fn column(&self, column: usize) -> &[T] {
+        match self {
+            Self::InPlace(values, rows) => &values[column * rows..][..*rows],
+            Self::Held(columns) => &columns[&column],
+        }
+    }
 }
 
 impl<'a, T: Element> Dense<'a, T> {
@@ -47,6 +62,8 @@ impl<'a, T: Element> Dense<'a, T> {
     pub fn row_major(values: &'a [T], rows: usize, columns: usize) -> Result<Self> {
         Ok(Self {
             row_major: columns > 1,
+            held: (columns > 1 && values.len() >= LARGE_ENTRIES)
+                .then(|| Arc::new(Held::new(rows, columns))),
             ..Self::column_major(values, rows, columns)?
         })
     }
@@ -67,14 +84,25 @@ impl<'a, T: Element> Dense<'a, T> {
             rows,
             columns,
             row_major: false,
+            held: None,
         })
     }
 
-    fn column(&self, column: usize) -> &[T] {
-        &self.values[column * self.rows..][..self.rows]
+    fn in_place(&self) -> Option<ByColumn<'a, T>> {
+        (!self.row_major).then_some(ByColumn::InPlace(self.values, self.rows))
     }
 
-    fn row(&self, row: usize) -> &[T] {
+    /// Only the number of columns decides the route, so rounding does not depend on other threads.
+    fn by_column(&self, columns: &[usize]) -> Option<ByColumn<'a, T>> {
+        let fetched = || {
+            self.held
+                .as_ref()?
+                .fetch(columns, self.values, self.columns)
+        };
+        self.in_place().or_else(|| fetched().map(ByColumn::Held))
+    }
+
+    pub(super) fn row(&self, row: usize) -> &[T] {
         &self.values[row * self.columns..][..self.columns]
     }
 
@@ -83,16 +111,9 @@ impl<'a, T: Element> Dense<'a, T> {
         8 * x.columns.len() > self.columns
     }
 
-    /// Runs of rows to read one after another, so that a mapped file is read in order.
-    fn slabs(&self) -> impl Iterator<Item = Range<usize>> {
-        let height = (SLAB_ENTRIES / self.columns.max(1)).max(4 * tiles::LINES);
-        (0..self.rows)
-            .step_by(height)
-            .map(move |top| top..(top + height).min(self.rows))
-    }
-
     fn correlate_several_by_columns(
         &self,
+        source: &ByColumn<T>,
         x: Centred,
         r: &[f64],
         out: &mut [f64],
@@ -120,7 +141,7 @@ impl<'a, T: Element> Dense<'a, T> {
                 pieces.extend(
                     columns
                         .iter()
-                        .map(|&j| (&self.column(j)[band.clone()], x.centres[j])),
+                        .map(|&j| (&source.column(j)[band.clone()], x.centres[j])),
                 );
                 for (r, outs) in r.chunks(4 * self.rows).zip(outs.chunks_mut(4)) {
                     let r = |vector: usize| &r[vector * self.rows..][band.clone()];
@@ -137,8 +158,8 @@ impl<'a, T: Element> Dense<'a, T> {
 
     fn correlate_several(&self, x: Centred, r: &[f64], out: &mut [f64], runtime: &Runtime) {
         out.fill(0.0);
-        if !self.row_major {
-            return self.correlate_several_by_columns(x, r, out, runtime);
+        if let Some(source) = self.by_column(x.columns) {
+            return self.correlate_several_by_columns(&source, x, r, out, runtime);
         }
         let count = r.len() / self.rows;
         let r = MatRef::from_column_major_slice(r, self.rows, count);
@@ -160,107 +181,6 @@ impl<'a, T: Element> Dense<'a, T> {
             });
         }
     }
-
-    /// For every column j of a row-major matrix, `Σᵢ factorsᵢ·(xᵢⱼ − shiftⱼ)`. The second of the
-    /// `N` sums is over squares.
-    fn sweep<const N: usize>(
-        &self,
-        shifts: &[f64],
-        factors: [&[f64]; N],
-        runtime: &Runtime,
-    ) -> [Vec<f64>; N] {
-        // A narrow matrix has too few strips to share out, so its rows are split as well.
-        let parts = (8 * STRIP / self.columns).min(self.values.len() / TASK_ENTRIES);
-        let zeros = || std::array::from_fn(|_| vec![0.0; self.columns]);
-        let mut sums: Vec<[Vec<f64>; N]> = (0..parts.clamp(1, 8)).map(|_| zeros()).collect();
-        for slab in self.slabs().take_while(|_| runtime.poll().is_ok()) {
-            let part_rows = slab.len().div_ceil(sums.len());
-            let tasks = sums
-                .iter_mut()
-                .zip(slab.clone().step_by(part_rows))
-                .flat_map(|(sums, top)| {
-                    let mut strips = sums.each_mut().map(|sums| sums.chunks_mut(STRIP));
-                    (0..self.columns).step_by(STRIP).map(move |left| {
-                        let sums = strips
-                            .each_mut()
-                            .map(|strips| strips.next().unwrap_or_default());
-                        (top, left, sums)
-                    })
-                });
-            runtime.for_each(slab.len() * self.columns, tasks, |(top, left, mut sums)| {
-                let bottom = (top + part_rows).min(slab.end);
-                // Distant rows make steady streams from memory, where short neighbours would not.
-                let stride = (bottom - top) / BAND;
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for row in top..top + stride {
-                            self.add_band::<N, BAND>(
-                                (row, stride, left),
-                                shifts,
-                                factors,
-                                &mut sums,
-                            );
-                        }
-                        for row in top + BAND * stride..bottom {
-                            self.add_band::<N, 1>((row, 0, left), shifts, factors, &mut sums);
-                        }
-                    },
-                );
-            });
-        }
-        let add = |mut total: [Vec<f64>; N], part: [Vec<f64>; N]| {
-            for (total, part) in total.iter_mut().zip(&part) {
-                simd::add_scaled(total, 1.0, part);
-            }
-            total
-        };
-        sums.into_iter().reduce(add).unwrap_or_else(zeros)
-    }
-
-    #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "see the simd module")]
-    fn add_band<const N: usize, const ROWS: usize>(
-        &self,
-        (top, stride, left): (usize, usize, usize),
-        shifts: &[f64],
-        factors: [&[f64]; N],
-        sums: &mut [&mut [f64]; N],
-    ) {
-        let width = sums[0].len();
-        let (mut rows, shifts) = ([&[][..]; ROWS], &shifts[left..][..width]);
-        for k in 0..ROWS {
-            rows[k] = &self.row(top + k * stride)[left..][..width];
-        }
-        for part in 0..N {
-            let factors: [f64; ROWS] = std::array::from_fn(|k| factors[part][top + k * stride]);
-            let sums = &mut sums[part][..width];
-            // Two loops, since one that chose inside would not be vectorised.
-            if part == 1 {
-                add_rows(sums, rows, shifts, factors, |d| d * d);
-            } else {
-                add_rows(sums, rows, shifts, factors, |d| d);
-            }
-        }
-    }
-}
-
-#[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "see the simd module")]
-fn add_rows<T: Element, const ROWS: usize>(
-    sums: &mut [f64],
-    rows: [&[T]; ROWS],
-    shifts: &[f64],
-    factors: [f64; ROWS],
-    term: impl Fn(f64) -> f64,
-) {
-    for at in 0..sums.len() {
-        let mut sum = 0.0;
-        for k in 0..ROWS {
-            sum += factors[k] * term(rows[k][at].into() - shifts[at]);
-        }
-        sums[at] += sum;
-    }
 }
 
 /// How many lines of this length make a task.
@@ -277,32 +197,34 @@ impl<T: Element> Design for Dense<'_, T> {
         self.columns
     }
 
-    fn moments(&self, weights: RowWeights, r: &[f64], runtime: &Runtime) -> Vec<Moments> {
-        let (w, total) = (weights.values, simd::sum(r));
-        if self.row_major {
-            let pivots: Vec<f64> = self
-                .row(weights.heaviest)
-                .iter()
-                .map(|&x| x.into())
-                .collect();
-            let sums = self.sweep(&pivots, [w, w, r], runtime);
-            let moments =
-                |j: usize| Moments::around(pivots[j], [sums[0][j], sums[1][j], sums[2][j]], total);
-            return (0..self.columns).map(moments).collect();
-        }
-        let mut moments = vec![Moments::default(); self.columns];
-        let chunk = lines_per_task(self.rows) * 3;
-        runtime.for_chunks(self.values.len(), &mut moments, chunk, |start, moments| {
+    fn moments(&self, weights: &[RowWeights], r: &[f64], runtime: &Runtime) -> Vec<Moments> {
+        let Some(source) = self.in_place() else {
+            return self.moments_by_rows(weights, r, runtime);
+        };
+        let totals: Vec<f64> = r.chunks(self.rows).map(simd::sum).collect();
+        let mut moments = vec![Moments::default(); weights.len() * self.columns];
+        let width = lines_per_task(self.rows) * 3;
+        let mut sets: Vec<_> = moments
+            .chunks_mut(self.columns.max(1))
+            .map(|set| set.chunks_mut(width))
+            .collect();
+        let tasks = (0..self.columns).step_by(width).map(|start| {
+            let outs: Vec<_> = sets.iter_mut().filter_map(Iterator::next).collect();
+            (start, outs)
+        });
+        runtime.for_each(self.values.len(), tasks, |(start, mut outs)| {
             // Three distant columns make three steady streams from memory.
-            let third = moments.len().div_ceil(3);
+            let (third, last) = (outs[0].len().div_ceil(3), outs[0].len() - 1);
             for first in 0..third {
-                let places = [0, 1, 2].map(|k| (first + k * third).min(moments.len() - 1));
-                let found =
-                    Moments::of(places.map(|at| self.column(start + at)), weights, r, total);
-                places
-                    .into_iter()
-                    .zip(found)
-                    .for_each(|(at, found)| moments[at] = found);
+                let places = [0, 1, 2].map(|k| (first + k * third).min(last));
+                let columns = places.map(|at| source.column(start + at));
+                for (set, (out, r)) in outs.iter_mut().zip(r.chunks(self.rows)).enumerate() {
+                    let found = Moments::of(columns, weights[set], r, totals[set]);
+                    places
+                        .into_iter()
+                        .zip(found)
+                        .for_each(|(at, found)| out[at] = found);
+                }
             }
         });
         moments
@@ -312,18 +234,22 @@ impl<T: Element> Design for Dense<'_, T> {
         let entries = self.rows * x.columns.len();
         if r.len() > self.rows {
             self.correlate_several(x, r, out, runtime);
-        } else if !self.row_major {
+        } else if let Some(source) = self.by_column(x.columns) {
             runtime.for_chunks(
                 entries,
                 out,
                 lines_per_task(self.rows).max(4) * 4,
                 |start, out| {
                     let columns = &x.columns[start..];
-                    simd::dot_centred(|k| (self.column(columns[k]), x.centres[columns[k]]), r, out);
+                    simd::dot_centred(
+                        |k| (source.column(columns[k]), x.centres[columns[k]]),
+                        r,
+                        out,
+                    );
                 },
             );
         } else if self.reads_whole_rows(x) {
-            let [sums] = self.sweep(x.centres, [r], runtime);
+            let [sums] = self.sweep(self.slabs(), x.centres, [r], runtime);
             for (out, &j) in out.iter_mut().zip(x.columns) {
                 *out = sums[j];
             }
@@ -342,10 +268,10 @@ impl<T: Element> Design for Dense<'_, T> {
     fn combine(&self, x: Centred, coefs: &[f64], out: &mut [f64], runtime: &Runtime) {
         let entries = self.rows * x.columns.len();
         let terms = || x.columns.iter().zip(coefs);
-        if !self.row_major {
+        if let Some(source) = self.by_column(x.columns) {
             runtime.for_chunks(entries, out, 2048, |top, out| {
                 let pieces =
-                    terms().map(|(&j, &coef)| ((&self.column(j)[top..], x.centres[j]), coef));
+                    terms().map(|(&j, &coef)| ((&source.column(j)[top..], x.centres[j]), coef));
                 simd::add_centred(out, &pieces.collect::<Vec<_>>());
             });
         } else if self.reads_whole_rows(x) {
@@ -368,11 +294,16 @@ impl<T: Element> Design for Dense<'_, T> {
         }
     }
 
+    fn expect(&self, columns: &[usize]) {
+        self.by_column(columns);
+    }
+
     fn gather(&self, x: Centred, rows: Range<usize>, out: &mut [&mut [f64]]) {
-        if !self.row_major {
+        let held = || Some(ByColumn::Held(self.held.as_ref()?.present(x.columns)?));
+        if let Some(source) = self.in_place().or_else(held) {
             let column = |k: usize| {
                 (
-                    &self.column(x.columns[k])[rows.clone()],
+                    &source.column(x.columns[k])[rows.clone()],
                     x.centres[x.columns[k]],
                 )
             };

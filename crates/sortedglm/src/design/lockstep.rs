@@ -7,19 +7,30 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
-use super::{Centred, Design, Moments, RowWeights};
+use super::{Centred, Design, LARGE_ENTRIES, Moments, RowWeights};
 use crate::error::{Error, Result};
 use crate::runtime::{POLL_INTERVAL, Runtime};
 use crate::simd;
 
-/// A smaller X is read faster than the fits could be kept in step.
-const LEAST_ENTRIES: usize = 1 << 27;
 /// The most fits whose working sets are in memory at once.
 const MAX_COMPANY: usize = 10;
 
+/// What a fit needs a pass for, with its residuals.
+enum Request {
+    /// With sets of weights.
+    Moments(Vec<f64>, Vec<f64>),
+    /// With centres.
+    Products(Vec<f64>, Vec<f64>),
+}
+
+#[derive(Default)]
+struct Answer {
+    moments: Vec<Moments>,
+    products: Vec<f64>,
+}
+
 enum Message<T> {
-    /// Centres and residuals.
-    Waiting(Vec<f64>, Vec<f64>),
+    Waiting(Request),
     Done(Result<T>),
 }
 
@@ -32,7 +43,8 @@ pub(crate) fn map_fits<T: Send>(
     fit: impl Fn(usize, &dyn Design, &Runtime) -> Result<T> + Sync,
     mut progress: impl FnMut(usize),
 ) -> Result<Vec<T>> {
-    if x.stored() < LEAST_ENTRIES && !x.is_distant() {
+    // A small X is read faster than the fits could be kept in step.
+    if x.stored() < LARGE_ENTRIES && !x.is_distant() {
         return runtime.map_jobs(count, |index, runtime| fit(index, x, runtime), progress);
     }
     let mut results = Vec::with_capacity(count);
@@ -60,7 +72,7 @@ fn run_company<T: Send>(
         let (outbox, inbox) = mpsc::channel();
         // A fit moves only when it is sent its answer, or at first an empty one.
         let mut ready = Vec::new();
-        let answers: Vec<Sender<Vec<f64>>> = (company.zip(0..))
+        let answers: Vec<Sender<Answer>> = (company.zip(0..))
             .map(|(index, seat)| {
                 let (answer, answers) = mpsc::channel();
                 let (seated, should_stop) = (
@@ -80,7 +92,7 @@ fn run_company<T: Send>(
                         .and_then(|_| fit(index, &seated, &runtime));
                     seated.outbox.send((seat, Some(Message::Done(result)))).ok();
                 });
-                ready.push((seat, Vec::new()));
+                ready.push((seat, Answer::default()));
                 answer
             })
             .collect();
@@ -93,8 +105,8 @@ fn run_company<T: Send>(
                 ready = serve(x, std::mem::take(&mut waiting), runtime);
             } else {
                 match inbox.recv_timeout(POLL_INTERVAL) {
-                    Ok((seat, Some(Message::Waiting(centres, r)))) => {
-                        waiting.push((seat, centres, r));
+                    Ok((seat, Some(Message::Waiting(request)))) => {
+                        waiting.push((seat, request));
                         running -= 1;
                     }
                     Ok((seat, Some(Message::Done(result)))) => {
@@ -113,20 +125,65 @@ fn run_company<T: Send>(
     results.into_iter().collect()
 }
 
-/// One pass for all who wait, on the first one's centres and then corrected to each one's own.
+/// One pass for all who wait for the same kind.
 fn serve(
     x: &dyn Design,
-    mut waiting: Vec<(usize, Vec<f64>, Vec<f64>)>,
+    mut waiting: Vec<(usize, Request)>,
     runtime: &Runtime,
-) -> Vec<(usize, Vec<f64>)> {
-    waiting.sort_unstable_by_key(|&(seat, ..)| seat);
+) -> Vec<(usize, Answer)> {
+    waiting.sort_unstable_by_key(|&(seat, _)| seat);
+    let (mut for_moments, mut for_products) = (Vec::new(), Vec::new());
+    for (seat, request) in waiting {
+        match request {
+            Request::Moments(weights, r) => for_moments.push((seat, weights, r)),
+            Request::Products(centres, r) => for_products.push((seat, centres, r)),
+        }
+    }
+    let mut answers = serve_moments(x, &for_moments, runtime);
+    answers.extend(serve_products(x, &for_products, runtime));
+    answers
+}
+
+/// A seat, and the two parts of its request.
+type Waiter = (usize, Vec<f64>, Vec<f64>);
+
+fn residuals(waiting: &[Waiter]) -> Vec<f64> {
+    waiting.iter().flat_map(|(.., r)| r).copied().collect()
+}
+
+fn serve_moments(x: &dyn Design, waiting: &[Waiter], runtime: &Runtime) -> Vec<(usize, Answer)> {
+    if waiting.is_empty() {
+        return Vec::new();
+    }
+    let weights = waiting
+        .iter()
+        .flat_map(|(_, weights, _)| weights.chunks(x.rows()));
+    let weights: Vec<_> = weights.map(RowWeights::new).collect();
+    let mut all = x
+        .moments(&weights, &residuals(waiting), runtime)
+        .into_iter();
+    let answer = |(seat, _, r): &Waiter| {
+        let moments = all
+            .by_ref()
+            .take(r.len() / x.rows() * x.columns())
+            .collect();
+        (
+            *seat,
+            Answer {
+                moments,
+                ..Answer::default()
+            },
+        )
+    };
+    waiting.iter().map(answer).collect()
+}
+
+/// On the first one's centres, and then corrected to each one's own.
+fn serve_products(x: &dyn Design, waiting: &[Waiter], runtime: &Runtime) -> Vec<(usize, Answer)> {
     let Some((_, common, _)) = waiting.first() else {
         return Vec::new();
     };
-    let residuals: Vec<f64> = waiting
-        .iter()
-        .flat_map(|(.., r)| r.iter().copied())
-        .collect();
+    let residuals = residuals(waiting);
     let mut sums = vec![0.0; residuals.len() / x.rows() * x.columns()];
     let columns: Vec<usize> = (0..x.columns()).collect();
     x.pass(
@@ -139,11 +196,11 @@ fn serve(
         runtime,
     );
     let mut sums = sums.chunks(x.columns());
-    let answer = |(seat, centres, r): &(usize, Vec<f64>, Vec<f64>)| {
-        let mut answer = Vec::new();
+    let answer = |(seat, centres, r): &Waiter| {
+        let mut answer = Answer::default();
         for (r, sums) in r.chunks(x.rows()).zip(&mut sums) {
             let (total, shifts) = (simd::sum(r), common.iter().zip(centres));
-            answer.extend(
+            answer.products.extend(
                 sums.iter()
                     .zip(shifts)
                     .map(|(sum, (common, own))| sum + (common - own) * total),
@@ -160,12 +217,19 @@ struct Seated<'a, T> {
     seat: usize,
     /// `None` says that the thread has panicked.
     outbox: Sender<(usize, Option<Message<T>>)>,
-    answers: Mutex<Receiver<Vec<f64>>>,
+    answers: Mutex<Receiver<Answer>>,
 }
 
 impl<T> Seated<'_, T> {
+    fn ask(&self, request: Request) -> Answer {
+        self.outbox
+            .send((self.seat, Some(Message::Waiting(request))))
+            .ok();
+        self.wait().unwrap_or_default()
+    }
+
     /// `None` if the fits have been stopped.
-    fn wait(&self) -> Option<Vec<f64>> {
+    fn wait(&self) -> Option<Answer> {
         self.answers
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -184,13 +248,9 @@ impl<T> Drop for Seated<'_, T> {
 
 impl<T: Send> Design for Seated<'_, T> {
     fn pass(&self, x: Centred, r: &[f64], out: &mut [f64], _runtime: &Runtime) {
-        self.outbox
-            .send((
-                self.seat,
-                Some(Message::Waiting(x.centres.to_vec(), r.to_vec())),
-            ))
-            .ok();
-        let all = self.wait().unwrap_or_default();
+        let all = self
+            .ask(Request::Products(x.centres.to_vec(), r.to_vec()))
+            .products;
         let picked = all
             .chunks(self.columns())
             .flat_map(|all| x.columns.iter().map(|&j| all[j]));
@@ -217,8 +277,15 @@ impl<T: Send> Design for Seated<'_, T> {
         self.x.room()
     }
 
-    fn moments(&self, weights: RowWeights, r: &[f64], runtime: &Runtime) -> Vec<Moments> {
-        self.x.moments(weights, r, runtime)
+    fn moments(&self, weights: &[RowWeights], r: &[f64], _runtime: &Runtime) -> Vec<Moments> {
+        let joined = weights
+            .iter()
+            .flat_map(|weights| weights.values)
+            .copied()
+            .collect();
+        let mut moments = self.ask(Request::Moments(joined, r.to_vec())).moments;
+        moments.resize(weights.len() * self.columns(), Moments::default());
+        moments
     }
 
     fn correlate(&self, x: Centred, r: &[f64], out: &mut [f64], runtime: &Runtime) {

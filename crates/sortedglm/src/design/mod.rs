@@ -2,6 +2,7 @@
 
 mod copies;
 mod dense;
+mod held;
 mod lockstep;
 mod remote;
 mod rounded;
@@ -9,6 +10,7 @@ mod scattered;
 mod sparse;
 mod standardized;
 mod subset;
+mod sweep;
 mod tiles;
 
 use std::ops::Range;
@@ -24,6 +26,9 @@ pub(crate) use subset::{Member, Subset};
 use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::simd;
+
+/// From this many entries on, X may well be a file, and passes over it are worth some trouble to save.
+const LARGE_ENTRIES: usize = 1 << 27;
 
 /// A type that X may be stored in: `f64`, `f32` or a small integer.
 pub trait Element: Copy + Into<f64> + Send + Sync {}
@@ -133,8 +138,9 @@ pub trait Design: Sync {
         Ok(())
     }
 
-    /// Every column's moments. They are not finite if any entry of the column is not.
-    fn moments(&self, weights: RowWeights, r: &[f64], runtime: &Runtime) -> Vec<Moments>;
+    /// Every column's moments, for each set of weights in turn with its vector of `r`. They are not
+    /// finite if any entry of the column is not.
+    fn moments(&self, weights: &[RowWeights], r: &[f64], runtime: &Runtime) -> Vec<Moments>;
 
     /// `out = Xᵀr`, a value per selected column. `r` may hold several vectors, one after another, and
     /// `out` then holds their results in turn. They should share one pass over X.

@@ -62,7 +62,7 @@ pub trait Source: Sync {
     /// The number of stored entries, if the storage is sparse.
     fn nonzeros(&self) -> Option<usize>;
 
-    /// See [`Design::moments`].
+    /// See [`Design::moments`]. The sets of weights come one after another.
     fn moments(&self, weights: &[f64], r: &[f64]) -> Result<Vec<Moments>>;
 
     /// `(X − centres)ᵀr`, for each of the vectors in `r` in turn.
@@ -242,8 +242,15 @@ impl<S: Source> Design for Remote<S> {
         self.memory / self.column_bytes(&self.held())
     }
 
-    fn moments(&self, weights: RowWeights, r: &[f64], _runtime: &Runtime) -> Vec<Moments> {
-        self.of_length(self.columns(), || self.source.moments(weights.values, r))
+    fn moments(&self, weights: &[RowWeights], r: &[f64], _runtime: &Runtime) -> Vec<Moments> {
+        let joined: Vec<f64> = weights
+            .iter()
+            .flat_map(|weights| weights.values)
+            .copied()
+            .collect();
+        self.of_length(weights.len() * self.columns(), || {
+            self.source.moments(&joined, r)
+        })
     }
 
     fn correlate(&self, x: Centred, r: &[f64], out: &mut [f64], runtime: &Runtime) {

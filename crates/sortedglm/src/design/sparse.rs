@@ -102,22 +102,8 @@ impl<'a, T: Element, I: SparseIndex> Sparse<'a, T, I> {
             (0.0, x.centres[column])
         }
     }
-}
 
-impl<T: Element, I: SparseIndex> Design for Sparse<'_, T, I> {
-    fn rows(&self) -> usize {
-        self.rows
-    }
-
-    fn columns(&self) -> usize {
-        self.starts.len() - 1
-    }
-
-    fn nonzeros(&self) -> Option<usize> {
-        Some(self.values.len())
-    }
-
-    fn moments(&self, weights: RowWeights, r: &[f64], runtime: &Runtime) -> Vec<Moments> {
+    fn moments_under(&self, weights: RowWeights, r: &[f64], runtime: &Runtime) -> Vec<Moments> {
         let total = simd::sum(r);
         let weighted_rows = weights.values.iter().filter(|&&w| w > 0.0).count();
         let of_column = |span: Range<usize>| {
@@ -162,6 +148,28 @@ impl<T: Element, I: SparseIndex> Design for Sparse<'_, T, I> {
             }
         });
         moments
+    }
+}
+
+impl<T: Element, I: SparseIndex> Design for Sparse<'_, T, I> {
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn columns(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    fn nonzeros(&self) -> Option<usize> {
+        Some(self.values.len())
+    }
+
+    fn moments(&self, weights: &[RowWeights], r: &[f64], runtime: &Runtime) -> Vec<Moments> {
+        let sets = weights.iter().zip(r.chunks(self.rows));
+        let mut sets = sets.map(|(&weights, r)| self.moments_under(weights, r, runtime));
+        let mut all = sets.next().unwrap_or_default();
+        all.extend(sets.flatten());
+        all
     }
 
     fn correlate(&self, x: Centred, r: &[f64], out: &mut [f64], runtime: &Runtime) {

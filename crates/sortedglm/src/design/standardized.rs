@@ -57,7 +57,7 @@ impl<'a> Standardized<'a> {
         };
         let (total, mut products) = (simd::sum(&residual), Vec::with_capacity(x.columns()));
         for (column, moments) in x
-            .moments(weights, &residual, runtime)
+            .moments(&[weights], &residual, runtime)
             .into_iter()
             .enumerate()
         {

@@ -160,7 +160,9 @@ impl ClusteredModel {
         let mut model = self.clone();
         if !self.fit_intercept {
             // A column of ones stands for the intercept, but standardising would drop it.
-            let moments = data.x.moments(RowWeights::new(&shares), &shares, runtime);
+            let moments = data
+                .x
+                .moments(&[RowWeights::new(&shares)], &shares, runtime);
             model.unpenalized.extend(
                 moments
                     .iter()
