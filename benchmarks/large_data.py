@@ -30,11 +30,9 @@ NOISE = 2.0
 BLOCK_BYTES = 125_000_000
 FITS = {
     "path": lambda X, y, ratio: sg.path(X, y, alphas=50, alpha_min_ratio=ratio, n_jobs=CORES),
-    "clustered": lambda X, y, _: sg.ClusteredRegressor(cv=None, n_jobs=CORES).fit(X, y),
-    # The default also cross-validates a lasso with thousands of features, which takes minutes.
-    "clustered_cv": lambda X, y, _: sg.ClusteredRegressor(n_jobs=CORES).fit(X, y),
+    "clustered": lambda X, y, _: sg.ClusteredRegressor(n_jobs=CORES).fit(X, y),
 }
-CASES = ["path-F-local", "path-F-dask", "path-C-local", "clustered-F-local", "clustered-F-dask"]
+CASES = [f"{fit}-{way}" for fit in FITS for way in ("F-local", "F-dask", "C-local", "C-dask")]
 
 
 def write_genotypes(files, rows, columns):

@@ -21,7 +21,7 @@ from scipy import stats
 from sklearn.linear_model import Lasso, LassoCV
 
 PENALTIES = ("mcp", "scad", "log_sum", "lq")
-# Their SLOPE paths take most of a minute.
+# Their SLOPE paths take many seconds.
 LONGEST = ("mice", "sparse 200 × 2,000,000")
 
 

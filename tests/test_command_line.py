@@ -212,11 +212,58 @@ def test_codes_and_dates_are_not_taken_for_amounts(table):
     )
     found = fit(table, "--out", "model.json")
     assert found["set_aside"] == {"visit date": "date", "endDate": "date"}
-    assert "Took for codes, as they have leading zeros: ward." in found["notes"]
+    assert "leading zeros: ward. If they are amounts" in " ".join(found["notes"])
     assert "ward=02" in [term["feature"] for term in found["coefficients"]]
     # A spreadsheet drops the zeros when it saves the file again.
     assert predict(table).equals(predict(table.astype({"ward": int})))
     assert fit(table, "--numeric", "ward")["features"] == found["features"] - 1
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("age", ["07", *map(str, 10 + np.arange(149) % 20)]),
+        ("amount", [f"{7 * (k % 50):06}" for k in range(150)]),
+        ("sales_to_date", 20_000 + 100 * (np.arange(150) % 50)),
+    ],
+)
+def test_amounts_are_not_taken_for_codes_or_dates(table, name, cells):
+    table[name] = cells
+    values = table[name].astype(float)
+    table["y"] += 3 * values / values.std()
+    assert name in [term["feature"] for term in fit(table)["coefficients"]]
+
+
+def test_a_target_of_codes_keeps_its_spelling(table):
+    assert fit(table.assign(y=np.where(table.y > 0, "01", "02")))["classes"] == ["01", "02"]
+
+
+def test_a_report_does_without_stability_if_groups_are_few(table, tmp_path):
+    found = fit(table.assign(g=table.index % 2), "--groups", "g", "--report", "report.html")
+    assert any("stability" in warning for warning in found["warnings"])
+    assert "Coefficients" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_does_not_wait_for_the_fit(table, monkeypatch):
+    table.to_csv("table.csv", index=False)
+    script = """
+import os, signal, sys, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from sortedglm.cli import main, modelling
+
+def endless(*arguments):
+    time.sleep(0.3)
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(1000)
+
+modelling.Recipe.fit = endless
+sys.argv[1:] = "fit table.csv --target y --folds 0".split()
+main()
+"""
+    monkeypatch.setenv("PYTHONPATH", sg.__path__[0].removesuffix("sortedglm"))
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=100)
+    assert (done.returncode, done.stderr) == (130, b"")
 
 
 def test_missing_levels_are_counted(table):

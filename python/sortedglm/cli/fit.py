@@ -108,7 +108,7 @@ def _run(
             save(pipeline, outputs.out)
         if outputs.report:
             show("Reporting", steps - 1, steps)
-            page = _report(findings, recipe, preparation._encode(kinds.columns, rows), warned())
+            page = _report(findings, recipe, preparation._encode(kinds.columns, rows), warned)
             write_atomically(outputs.report, [page])
     print(to_json(findings.document(warned())) if outputs.json else printable(findings.text()))
     for message in warned():
@@ -176,17 +176,17 @@ def _covariates(patterns: Sequence[str], preparation: Preparation) -> set[str]:
     return set(names)
 
 
-def _report(findings: Findings, recipe: Recipe, X: Any, warned: list[str]) -> str:
+def _report(findings: Findings, recipe: Recipe, X: Any, warned: Callable[[], list[str]]) -> str:
     from ..report import render_report
 
     model, response = findings.model, findings.problem.response
-    validated = recipe.validate_path(model, X, response)
+    validated, stability = recipe.validate_path(model, X, response), resample(model, X, response)
     return render_report(
         model,
         title=f"What predicts {findings.problem.roles['target']}",
         facts=findings.facts(),
-        notes=findings.notes + warned,
+        notes=findings.notes + warned(),
         path=validated.path_ if validated else trace_path(model, X, response),
         validated=validated,
-        stability=resample(model, X, response),
+        stability=stability,
     )

@@ -1,6 +1,5 @@
 """How well the whole procedure predicts unseen rows, beside a model with no features."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,16 +37,8 @@ def plan_folds(response: Response, features: int, count: int, seed: int) -> Fold
     rows, count = len(response.y), min(count, most_folds(response))
     if count < 2:
         return []
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        folds = split_rows(
-            count,
-            response.y,
-            response.y,
-            response.groups,
-            stratify=response.has_classes,
-            random_state=seed,
-        )
+    options: dict[str, Any] = {"stratify": response.has_classes, "random_state": seed}
+    folds = split_rows(count, response.y, response.y, response.groups, **options)
     folds = [(train, test) for train, test in folds if len(test)]
     return folds[:1] if rows >= _MANY_ROWS and rows * features >= _MANY_VALUES else folds
 

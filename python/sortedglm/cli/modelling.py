@@ -1,5 +1,6 @@
 """Fitting the estimator that the flags ask for, on all the rows or on some."""
 
+import warnings
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -97,7 +98,11 @@ def resample(model: Any, X: Any, response: Response) -> Stability | None:
     if not hasattr(model, "stability"):
         return None
     count = int(np.clip(_RESAMPLED_VALUES / X.size, 5, 50))
-    found: Stability = model.stability(
-        X, response.y, **response.keywords(), groups=response.groups, n_resamples=count
-    )
+    try:
+        found: Stability = model.stability(
+            X, response.y, **response.keywords(), groups=response.groups, n_resamples=count
+        )
+    except ValueError:
+        warnings.warn("There are too few rows or groups to report on stability.", stacklevel=1)
+        return None
     return found

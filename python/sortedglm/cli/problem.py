@@ -62,9 +62,8 @@ def pose(table: Table, roles: Roles, family: str | None, missing: Missing, exact
     if not len(table):
         raise TableError("The table has no rows below its header")
     reader = ColumnReader(table, missing)
-    if family == "multinomial" or not (
-        family in ("gaussian", "poisson", "gamma") or reader.is_numeric(target)
-    ):
+    is_amount = reader.is_numeric(target) and not reader.is_code(target)
+    if family == "multinomial" or not (family in ("gaussian", "poisson", "gamma") or is_amount):
         y, remarks = read_labels(reader, target, exact)
         notes += remarks
         is_known = y != ""
@@ -95,6 +94,8 @@ def pose(table: Table, roles: Roles, family: str | None, missing: Missing, exact
     if "weights" in columns:
         weights = _complete_numbers(reader, columns["weights"], "weight")
         _require(table, columns["weights"], weights >= 0, "is negative, which a weight cannot be")
+        if not weights.any():
+            raise TableError(f"The weights in column {quoted(columns['weights'])} are all zero")
     if "groups" in columns:
         levels = reader.levels(columns["groups"])
         is_filled = np.array([bool(level) for level in levels.levels])[levels.codes]

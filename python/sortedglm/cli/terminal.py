@@ -60,6 +60,8 @@ def collecting_warnings() -> Iterator[Callable[[], list[str]]]:
     """Gives a function for the different messages so far."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
+        # It would be about a fold's rows, and threads cannot each filter it for themselves.
+        warnings.filterwarnings("ignore", "The least populated class")
         yield lambda: list(dict.fromkeys(str(warning.message) for warning in caught))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
@@ -21,4 +22,11 @@ def share_cores(jobs: int | None, fits: int, values: int) -> tuple[int, int | No
 def started(tasks: Sequence[Callable[[], Any]], workers: int) -> Iterator[list[Callable[[], Any]]]:
     """For each task, a function that waits for its result. Ctrl-C does not wait for any."""
     with ThreadPool(workers) as pool:
-        yield [pool.apply_async(task).get for task in tasks]
+        yield [partial(_await, pool.apply_async(task)) for task in tasks]
+
+
+def _await(result: Any) -> Any:
+    # Polars has the system resume a wait after a signal, so one without end would not see Ctrl-C.
+    while not result.ready():
+        result.wait(0.1)
+    return result.get()

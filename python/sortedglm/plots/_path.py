@@ -152,7 +152,9 @@ def _draw_bands(ax: Axes, alphas: Floats, magnitudes: Floats, labels: Any) -> No
         bands = LineCollection(segments, linewidths=widths, rasterized=crowded, **style)
         bands.set_label("tied")
         ax.add_collection(bands, False)
-        key = ax.legend(handles=[bands], loc="upper left", frameon=False, fontsize=9)
+        key = ax.legend(
+            handles=[bands], loc="upper left", edgecolor="none", framealpha=0.9, fontsize=9
+        )
         key.get_lines()[0].set_linewidth(6)
 
 
@@ -160,7 +162,9 @@ def _name(path: Path, entry: int, fit: int) -> str:
     output, column = divmod(int(entry), len(path.feature_names))
     of_class = path.classes[output] if path.classes is not None and len(path.classes) > 2 else None
     sign = 1 if path.coefs[fit, entry] > 0 else -1
-    return member_label(path.feature_names[column], sign, of_class, _NAME_WIDTH)
+    return member_label(
+        path.feature_names[column], sign, of_class, _NAME_WIDTH + (0 if of_class is None else 6)
+    )
 
 
 def _spread(heights: Floats) -> Floats:

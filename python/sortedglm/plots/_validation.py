@@ -65,7 +65,7 @@ def plot_cv(model: SortedRegressorCV | SortedClassifierCV, ax: Axes | None = Non
         name = model.scoring if isinstance(model.scoring, str) else "score"
         ax.set_ylabel(f"held-out {name} (higher is better)")
     selected = np.count_nonzero(model.cluster_labels_)
-    choice = f"chosen: α = {model.alpha_:.3g}, {selected:,} selected"
+    choice = f"cross-validation chooses α = {model.alpha_:.3g}, {selected:,} selected"
     mark_alpha(ax, model.alpha_, choice)
     return ax
 

@@ -23,7 +23,7 @@ _ENDS_IN_ID = re.compile(
     r"(?<=..)id$"
 )
 _ROW_LABEL = re.compile(rf"unnamed.*|index.*|idx|key|no|nr|#|obs|rownames|{_SUBJECTS}")
-_DATE = re.compile(r"\b(birth|start|end)?date(time)?\b")
+_DATE = re.compile(r"(?<!\bto )\b(birth|start|end)?date(time)?\b")
 _PROGRESSION = re.compile(
     r"\b(x|t|time|second|minute|hour|day|week|month|quarter|year|period|age|dose|step|trial|rank)s?\b"
 )
@@ -39,7 +39,8 @@ class Kinds:
     """The reason for each."""
     spellings: dict[str, list[str]] = field(default_factory=dict)
     codes: list[str] = field(default_factory=list)
-    """Digits that were not taken for numbers."""
+    padded: list[str] = field(default_factory=list)
+    """Digits with leading zeros that were taken for levels, and for numbers."""
 
 
 def classify(
@@ -61,6 +62,8 @@ def classify(
             kind = "number" if name in numeric else _kind_of_numbers(name, values)
             if kind == "number":
                 kinds.columns[name] = values
+                if name not in numeric and reader.padded_share(name):
+                    kinds.padded.append(name)
                 if unit:
                     kinds.units[name] = unit
                 continue
@@ -117,9 +120,10 @@ def _kind_of_numbers(name: str, values: Floats) -> str:
 
 
 def _are_days(values: Floats) -> bool:
-    """As a spreadsheet counts them, from 1927 to 2064, or written like 20240131."""
+    """As a spreadsheet counts them, from 1927 to 2064, or written like 20240131 or 31012024."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    return bool(10_000 < low <= high < 60_000 or 18_000_000 < low <= high < 22_000_000)
+    ends_in_year = not (np.abs(values % 10_000 - 2000) > 200).any() and high > 1_000_000
+    return bool(10_000 < low <= high < 60_000 or 18e6 < low <= high < 22e6 or ends_in_year)
 
 
 def _kind_of_text(name: str, column: Text) -> str:

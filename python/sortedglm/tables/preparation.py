@@ -226,7 +226,15 @@ class Preparation(TransformerMixin, BaseEstimator):
                 f"level with the commonest one: {references}."
             )
         if kinds.codes:
-            notes.append(f"Took for codes, as they have leading zeros: {listing(kinds.codes)}.")
+            notes.append(
+                f"Took for categories, as they have leading zeros: {listing(kinds.codes)}. "
+                "If they are amounts, use the numeric option."
+            )
+        if kinds.padded:
+            notes.append(
+                f"Took for numbers, despite leading zeros: {listing(kinds.padded)}. "
+                "If they are codes, use the categorical option."
+            )
         blanks = {
             name: column.counts()[column.levels.index("")]
             for name, column in kinds.columns.items()

@@ -25,6 +25,7 @@ _PADDED = re.compile("0+[1-9]")
 _INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 # Up to this many values with different units, such as "1 week" and "1 month", are a category.
 _FEW_LEVELS = 12
+_MOST_CODES, _LEAST_PADDED = 24, 0.05
 _SHORT_WORDS = ("no", "ok", "y", "n", "m", "f")
 
 
@@ -50,11 +51,19 @@ class ColumnReader:
         is_measured = len(quantities) > max(_FEW_LEVELS, 0.8 * len(filled))
         return not column.is_category and (is_measured or 2 * units.total() > sum(filled.values()))
 
-    def is_code(self, name: str) -> bool:
-        """Whether the cells are all digits, and some have a leading zero, as 01 and 02134 do."""
+    def padded_share(self, name: str) -> float:
+        """In a column of digits alone, the share of cells with a leading zero, as 01 has."""
         column = self.table.columns[name]
         cells = self._filled(column) if isinstance(column, Text) else {}
-        return all(map(str.isdecimal, cells)) and any(map(_PADDED.match, cells))
+        if not (cells and all(map(str.isdecimal, cells))):
+            return 0.0
+        return sum(n for cell, n in cells.items() if _PADDED.match(cell)) / sum(cells.values())
+
+    def is_code(self, name: str) -> bool:
+        """With many values, or few padded cells, a column may as well hold amounts."""
+        column = self.table.columns[name]
+        is_few = isinstance(column, Text) and len(self._filled(column)) <= _MOST_CODES
+        return is_few and self.padded_share(name) >= _LEAST_PADDED
 
     def numbers(
         self, name: str, unit: str | None = None, remedies: Sequence[Remedy] = ()

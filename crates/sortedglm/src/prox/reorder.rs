@@ -72,3 +72,51 @@ impl Reranking {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::{Entry, Ranking, Reranking};
+
+    /// The head must start a plain sort, and the rest must never gain on the thresholds.
+    fn check(head: &[Entry], values: &[f64], threshold: impl Fn(usize) -> f64) {
+        let mut sorted: Vec<f64> = values.iter().map(|value| value.abs()).collect();
+        sorted.sort_by(|a, b| b.total_cmp(a));
+        for (entry, &expected) in head.iter().zip(&sorted) {
+            assert_eq!(entry.magnitude(), expected);
+            assert_eq!({ entry.value }, values[entry.index as usize]);
+        }
+        let mut gain = 0.0;
+        for (rank, value) in sorted.iter().enumerate().skip(head.len()) {
+            gain += value - threshold(rank);
+            assert!(gain <= 0.0, "rank {rank} is missing");
+        }
+    }
+
+    #[test]
+    fn heads_agree_with_a_plain_sort_as_a_vector_drifts() {
+        let mut rng = SmallRng::seed_from_u64(0);
+        let (mut ranking, mut mended) = (Ranking::default(), Reranking::default());
+        for length in [1, 17, 300, 2000] {
+            let mut values = vec![0.0f64; length];
+            for round in 0..40 {
+                let (drift, level) = (0.1f64.powi(round % 5), rng.random_range(0.0..3.0));
+                for value in values.iter_mut().skip(length / 10) {
+                    *value = 0.9 * *value + drift * rng.random_range(-1.0..1.0);
+                }
+                values[length / 2] = -values[length - 1];
+                let threshold = |rank: usize| level / (1.0 + rank as f64).powf(0.2);
+                check(
+                    mended.head(&values, &mut ranking, threshold),
+                    &values,
+                    threshold,
+                );
+                let head = ranking.head(&values, length / 8, threshold);
+                assert!(head.len() >= length / 8);
+                check(head, &values, threshold);
+            }
+        }
+    }
+}
