@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sortedglm as sg
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import FAMILIES, PENALTIES, awkward, estimator, simulate
+from problems import FAMILIES, PENALTIES, awkward, estimator, respond, simulate
 from reference import bh, dual_norm, standardized
 
 every_penalty = pytest.mark.parametrize("penalty", PENALTIES)
@@ -114,3 +114,19 @@ def test_a_given_grid_may_repeat_values_and_reach_zero(penalty, family):
     assert_allclose(fits.objectives[1], fits.objectives[2])
     assert fits.n_clusters[0] == 0
     assert fits.deviances[3] <= fits.deviances[2] * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "gamma"])
+def test_nearly_dependent_columns_outgrow_single_precision(family):
+    X, y = simulate(250, 100, family, rho=0.999999)
+    options = {"alpha_min_ratio": 1e-3, "unpenalized": [0], "max_iter": 5000}
+    assert sg.path(X, y, "l1", 25, family=family, **options).converged.all()
+
+
+def test_many_copies_of_a_row_do_not_blur_the_multinomial_loss():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 2, (50_000, 2)).astype(float)
+    y = respond(rng, X, "multinomial", 5)
+    fits = sg.path(X, y, "mcp", 15, family="multinomial", alpha_min_ratio=0.01)
+    assert fits.converged.all()
+    assert fits.n_iter.sum() < 2000

@@ -153,7 +153,7 @@ def _draw_bands(ax: Axes, alphas: Floats, magnitudes: Floats, labels: Any) -> No
         bands.set_label("tied")
         ax.add_collection(bands, False)
         key = ax.legend(
-            handles=[bands], loc="upper left", edgecolor="none", framealpha=0.9, fontsize=9
+            handles=[bands], loc="lower right", bbox_to_anchor=(0, 1), frameon=False, fontsize=9
         )
         key.get_lines()[0].set_linewidth(6)
 

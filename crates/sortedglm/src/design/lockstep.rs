@@ -278,11 +278,7 @@ impl<T: Send> Design for Seated<'_, T> {
     }
 
     fn moments(&self, weights: &[RowWeights], r: &[f64], _runtime: &Runtime) -> Vec<Moments> {
-        let joined = weights
-            .iter()
-            .flat_map(|weights| weights.values)
-            .copied()
-            .collect();
+        let joined = RowWeights::joined(weights);
         let mut moments = self.ask(Request::Moments(joined, r.to_vec())).moments;
         moments.resize(weights.len() * self.columns(), Moments::default());
         moments

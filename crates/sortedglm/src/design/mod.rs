@@ -63,6 +63,11 @@ impl<'a> RowWeights<'a> {
         let heaviest = values.iter().position(|&w| w == largest).unwrap_or(0);
         Self { values, heaviest }
     }
+
+    /// One set's values after another's.
+    fn joined(sets: &[Self]) -> Vec<f64> {
+        sets.iter().flat_map(|set| set.values).copied().collect()
+    }
 }
 
 /// What a first pass learns of a column.

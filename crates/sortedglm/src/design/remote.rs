@@ -243,11 +243,7 @@ impl<S: Source> Design for Remote<S> {
     }
 
     fn moments(&self, weights: &[RowWeights], r: &[f64], _runtime: &Runtime) -> Vec<Moments> {
-        let joined: Vec<f64> = weights
-            .iter()
-            .flat_map(|weights| weights.values)
-            .copied()
-            .collect();
+        let joined = RowWeights::joined(weights);
         self.of_length(weights.len() * self.columns(), || {
             self.source.moments(&joined, r)
         })

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Curvature, Loss};
+use super::{Curvature, Loss, SUM_CHUNK};
 use crate::design::{Moments, RowWeights};
 use crate::simd;
 
@@ -60,14 +60,13 @@ impl<R: RowLoss> Elementwise<R> {
     /// Σ wᵢ·termᵢ, where `fill(top, terms)` gives the terms of the rows from `top` on.
     #[inline(always)]
     fn weighted_sum(&self, mut fill: impl FnMut(usize, &mut [f64])) -> f64 {
-        const CHUNK: usize = 512;
-        let mut terms = [0.0; CHUNK];
+        let mut terms = [0.0; SUM_CHUNK];
         let mut total = 0.0;
-        for (index, weights) in self.weights.chunks(CHUNK).enumerate() {
+        for (index, weights) in self.weights.chunks(SUM_CHUNK).enumerate() {
             let terms = &mut terms[..weights.len()];
             simd::vectorized(
                 #[inline(always)]
-                || fill(index * CHUNK, terms),
+                || fill(index * SUM_CHUNK, terms),
             );
             total += simd::dot(terms, weights);
         }

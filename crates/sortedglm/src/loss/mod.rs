@@ -14,6 +14,10 @@ pub(crate) use curvature::Curvature;
 use crate::error::{Result, check_each, ensure};
 use elementwise::Elementwise;
 
+/// Losses are summed this many rows at a time. One running sum of repeated terms would gather more
+/// rounding error than a step may gain.
+const SUM_CHUNK: usize = 512;
+
 /// The intercepts' Hessian takes n·K² operations. So many classes usually mean a numeric y.
 const MAX_CLASSES: usize = 1000;
 

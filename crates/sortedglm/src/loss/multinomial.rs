@@ -1,6 +1,6 @@
 //! `log Σₖ e^ηₖ − η_y`, with no reference class.
 
-use super::{Curvature, Loss};
+use super::{Curvature, Loss, SUM_CHUNK};
 use crate::simd::{self, exp, ln};
 
 /// The share given at first to a class that has no weight.
@@ -68,16 +68,20 @@ impl Loss for Multinomial {
     fn evaluate(&self, eta: &[f64], residual: &mut [f64], curvature: &mut Curvature) -> f64 {
         curvature.rows = self.labels.len();
         eta.clone_into(&mut curvature.probabilities);
-        let log_total = softmax(&mut curvature.probabilities, self.classes);
+        let mut losses = softmax(&mut curvature.probabilities, self.classes);
         curvature.diagonal.clone_from(&curvature.probabilities);
         for diagonal in curvature.diagonal.chunks_exact_mut(curvature.rows) {
             simd::update(diagonal, &self.weights, |p, w| p * w);
         }
         residual.copy_from_slice(&curvature.diagonal);
-        self.observed().fold(0.0, |loss, (row, w, own)| {
+        for (row, w, own) in self.observed() {
             residual[own] -= w;
-            loss + w * (log_total[row] - eta[own])
-        })
+            losses[row] -= eta[own];
+        }
+        let chunks = losses.chunks(SUM_CHUNK).zip(self.weights.chunks(SUM_CHUNK));
+        chunks
+            .map(|(losses, weights)| simd::dot(losses, weights))
+            .sum()
     }
 
     fn by_row(&self, eta: &[f64]) -> Vec<f64> {

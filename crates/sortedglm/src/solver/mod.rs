@@ -152,6 +152,7 @@ impl<'a> Solver<'a> {
                 step: lipschitz.recip(),
                 iterations_left: 0,
                 recent: 0.0,
+                rough_iterations: 0,
                 directions: 0.0,
             },
             newton: newton::State::default(),
@@ -284,7 +285,7 @@ impl<'a> Solver<'a> {
     /// Leaves the last α for this one.
     fn begin(&mut self, alpha: f64) {
         self.beta_trend.record(self.penalizer.alpha, &self.at.beta);
-        self.is_opening = true;
+        (self.is_opening, self.pace.rough_iterations) = (true, 0);
         self.set_alpha(alpha);
         self.newton.begin();
     }

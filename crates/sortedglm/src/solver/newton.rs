@@ -163,6 +163,11 @@ impl Solver<'_> {
         };
         let foreseen = is_opening.then(|| self.beta_trend.at(alpha)).flatten();
         subproblem.solve(tolerance, foreseen)?;
+        if subproblem.lacks_precision() {
+            // For good, so this does not recur.
+            self.hessian.sharpen();
+            return self.solve_model(tolerance);
+        }
         let at = subproblem.at;
         self.pace.recent = 0.5 * (self.pace.recent + (allowed - self.pace.iterations_left) as f64);
         Ok(at)

@@ -20,6 +20,8 @@ const TINY_MOVE: f64 = 1e-7;
 const ITERATIONS_PER_CHECK: usize = 4;
 /// This many checks without a better certificate or objective mean that rounding has won.
 const IDLE_CHECKS: usize = 25;
+/// Single precision gets this many iterations at one α, and this many more for each variable.
+const ROUGH_ITERATIONS: (usize, usize) = (200, 3);
 /// A descent opens with a pattern solve if that costs no more than this many iterations.
 const OPENING_ITERATIONS: f64 = 4.0;
 /// A pattern solve that takes this many nanoseconds is always worth its exact answer.
@@ -38,6 +40,8 @@ pub(super) struct Pace {
     pub iterations_left: usize,
     /// About how many iterations the last few models took.
     pub recent: f64,
+    /// The iterations in single precision at this α.
+    pub rough_iterations: usize,
     /// About how many directions a pattern solve follows, per cluster.
     pub directions: f64,
 }
@@ -75,16 +79,23 @@ struct Momentum {
 }
 
 impl Subproblem<'_, '_> {
-    /// Stops early if the pace has no iterations left. `foreseen` is a guess at the solution.
+    /// Stops early for want of iterations or precision. `foreseen` is a guess at the solution.
     pub fn solve(&mut self, tolerance: f64, foreseen: Option<&[f64]>) -> Result<()> {
         self.descend(tolerance, foreseen)?;
         while self.regularizer.penalty != Penalty::L1
             && self.pace.iterations_left > 0
+            && !self.lacks_precision()
             && self.jump()?
         {
             self.descend(tolerance, None)?;
         }
         Ok(())
+    }
+
+    /// On nearly dependent columns, rounding spoils the model, and it shows as endless iterations.
+    pub fn lacks_precision(&self) -> bool {
+        let patience = ROUGH_ITERATIONS.0 + ROUGH_ITERATIONS.1 * self.at.beta.len();
+        self.hessian.is_single() && self.pace.rough_iterations > patience
     }
 
     fn certificate(&mut self) -> f64 {
@@ -157,7 +168,10 @@ impl Subproblem<'_, '_> {
                 self.iterate(&mut momentum)?;
                 credit += self.iteration_cost();
             }
-            if self.pace.iterations_left == 0 {
+            if self.hessian.is_single() {
+                self.pace.rough_iterations += ITERATIONS_PER_CHECK;
+            }
+            if self.pace.iterations_left == 0 || self.lacks_precision() {
                 break;
             }
             let mut certificate = self.certificate();
