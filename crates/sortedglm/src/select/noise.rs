@@ -84,7 +84,7 @@ fn highest_adequate_threshold(trace: &[Estimate]) -> f64 {
 fn lasso_trace(setup: &Setup, y: &[f64]) -> Result<Vec<Estimate>> {
     let problem = &setup.problem;
     let lasso = setup.lasso();
-    let mut solver = Solver::new(problem, &lasso);
+    let mut solver = Solver::new(problem, &lasso).steadied();
     let (null_size, has_classes) = (
         problem.null.residual_size,
         setup.model.family.is_classification(),

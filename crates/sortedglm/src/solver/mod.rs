@@ -168,6 +168,14 @@ impl<'a> Solver<'a> {
         solver
     }
 
+    /// For a convex problem whose solutions steer a nonconvex fit, and must be as free of rounding.
+    pub fn steadied(self) -> Self {
+        Self {
+            hessian: self.hessian.roughened(SINGLE_FROM.1),
+            ..self
+        }
+    }
+
     /// Solves at an α no larger than the last. A nonconvex fit depends on its start, and any fit
     /// is quicker from nearby, so a long way is covered by rough fits in geometric steps.
     pub fn descend_to(&mut self, alpha: f64, tolerance: f64, max_iter: usize) -> Result<Solution> {
