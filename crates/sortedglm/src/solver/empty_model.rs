@@ -20,6 +20,8 @@ const MAX_RISES: usize = 20;
 const MAX_PLAIN_STEPS: usize = 60;
 /// α_max lies this share above a tie with zero, so that rounding cannot break the tie.
 const CLEARANCE: f64 = 1e-11;
+/// Working sets are planned at this share of such an α, so that rounding does not choose them.
+const BELOW_TIE: f64 = 1.0 - 1e-9;
 
 /// The least α, to rounding, at which `gains(α)` is false. It must be true below that.
 fn least_alpha(guess: f64, mut gains: impl FnMut(f64) -> bool) -> f64 {
@@ -90,7 +92,7 @@ impl Solver<'_> {
         let terms = self.penalizer.terms;
         let curvature = self.hessian.diagonal(self.problem.typical_spread);
         let lone = alpha_for_pull(terms.penalty, largest_pull, curvature) / terms.lam[0];
-        self.penalizer.set_alpha(alpha.max(lone));
+        self.penalizer.set_alpha(BELOW_TIE * alpha.max(lone));
         // The working set grows in every round but the last.
         for round in 0..=terms.lam.len() {
             let revision = self.plan(self.outlook(round, 1));
@@ -116,7 +118,7 @@ impl Solver<'_> {
             if gains((1.0 + 1e-12) * alpha.max(1e-30 * lone)) {
                 alpha = (1.0 + CLEARANCE) * least_alpha(alpha.max(lone), gains);
             }
-            self.penalizer.set_alpha(alpha);
+            self.penalizer.set_alpha(BELOW_TIE * alpha);
         }
         alpha
     }
