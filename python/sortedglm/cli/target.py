@@ -30,9 +30,9 @@ def read_labels(reader: ColumnReader, name: str, exact: bool) -> tuple[Any, list
             f"rows, such as {quoted(max(column.levels[:2]))}. Classes need at least two rows each "
             f"on average, and the limit is {MAX_CLASSES} of them"
         )
-    notes = [f"Classes that differ only in case or punctuation: {listing(remarks)}."] * bool(
-        remarks
-    )
+    notes = []
+    if remarks:
+        notes.append(f"Classes that differ only in case or punctuation: {listing(remarks)}.")
     for code in np.flatnonzero(column.counts() == 1) if classes > 2 else ():
         if label := column.levels[code]:
             row = reader.table.row_numbers[np.argmax(column.codes == code)]
